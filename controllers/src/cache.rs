@@ -1,5 +1,6 @@
 //! The watched objects.
 
+mod index;
 mod update;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use crate::identities::{Identities, Link};
 use crate::object::{AwsCluster, AwsMachine, AwsPool, Lattice, Meta, Object};
 use crate::owners::{Cluster, Machine};
 use crate::store::{Key, ObjectKind};
+use index::Index;
 
 pub type Table<Spec, Status> = BTreeMap<Key, Arc<Object<Spec, Status>>>;
 /// An object that has a worker.
@@ -33,16 +35,14 @@ pub struct Cache {
     /// Only the Machines of LatticeClusters.
     hosts: BTreeMap<Key, installation::Machine>,
     /// The names of each Cluster's AWSMachines.
-    members: BTreeMap<Key, BTreeSet<String>>,
-    /// The AWSClusters under each Cluster name, so that no pass has to look at the whole fleet.
-    namesakes: BTreeMap<String, BTreeSet<Key>>,
-}
-
-/// An object that acts as an identity: an AWSCluster, or a machine or pool that has outlived its own.
-pub struct IdentityUser<'a> {
-    pub identity: Link,
-    pub cluster: Key,
-    pub meta: &'a Meta,
+    members: Index<Key, String>,
+    /// The names of each Cluster's AWSMachinePools. Those that name no Cluster yet are under their
+    /// namespace and an empty name.
+    pool_members: Index<Key, String>,
+    /// The AWSClusters under each Cluster name.
+    namesakes: Index<String, Key>,
+    /// The Clusters in which some object names each identity.
+    tenants: Index<Link, Key>,
 }
 
 /// How far to trust a copy of an object over the cached one.
@@ -57,21 +57,20 @@ pub enum Origin {
 
 impl Cache {
     pub fn machines_of(&self, cluster: &Key) -> impl Iterator<Item = &Arc<AwsMachine>> {
-        let names = self.members.get(cluster).into_iter().flatten();
+        let names = self.members.get(cluster);
         names.filter_map(|name| self.aws_machines.get(&Key::new(&cluster.namespace, name)))
     }
 
     /// The AWSClusters, in any namespace, whose Cluster has this name.
     pub fn namesakes(&self, name: &str) -> impl Iterator<Item = &Arc<AwsCluster>> {
-        let keys = self.namesakes.get(name).into_iter().flatten();
+        let keys = self.namesakes.get(&name.to_owned());
         keys.filter_map(|key| self.aws_clusters.get(key))
     }
 
     pub fn pools_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = &'a Arc<AwsPool>> {
-        self.aws_pools
-            .range(Key::new(&cluster.namespace, "")..)
-            .take_while(|(key, _)| key.namespace == cluster.namespace)
-            .map(|(_, pool)| pool)
+        let unlabelled = self.pool_members.get(&Key::new(&cluster.namespace, ""));
+        (self.pool_members.get(cluster).chain(unlabelled))
+            .filter_map(|name| self.aws_pools.get(&Key::new(&cluster.namespace, name)))
             .filter(|pool| self.cluster_of(pool).as_ref() == Some(cluster))
     }
 
@@ -103,28 +102,30 @@ impl Cache {
         }
     }
 
-    pub fn identity_users(&self) -> Vec<IdentityUser<'_>> {
-        let readable = self.aws_clusters.values().filter(|it| it.fault.is_none());
-        let mut users = Vec::from_iter(readable.filter_map(|it| {
-            Some(IdentityUser {
-                identity: Link::of(it.spec.identity_ref.as_ref()),
-                cluster: it.cluster()?,
-                meta: &it.meta,
-            })
-        }));
-        let served = BTreeSet::from_iter(users.iter().map(|user| user.cluster.clone()));
-        let machines = (self.members.keys().filter(|it| !served.contains(*it)))
-            .flat_map(|cluster| self.machines_of(cluster))
-            .map(|it| (it.cluster(), &it.ledger, &it.meta));
-        let pools = (self.aws_pools.values()).map(|it| (it.cluster(), &it.ledger, &it.meta));
-        users.extend(machines.chain(pools).filter_map(|(cluster, ledger, meta)| {
-            Some(IdentityUser {
-                cluster: cluster.filter(|it| !served.contains(it))?,
-                identity: Link::parse(ledger.as_ref()?.identity.as_deref()?)?,
-                meta,
-            })
-        }));
-        users
+    /// The identities that some object names, whether or not they exist.
+    pub fn named_identities(&self) -> impl Iterator<Item = &Link> {
+        self.tenants.keys()
+    }
+
+    /// What acts as an identity, each with its Cluster: AWSClusters, and the machines and pools
+    /// that have outlived theirs.
+    pub fn users_of<'a>(&'a self, identity: &'a Link) -> impl Iterator<Item = (&'a Key, &'a Meta)> {
+        self.tenants.get(identity).flat_map(move |cluster| {
+            let mut users = Vec::from_iter(
+                (self.namesakes(&cluster.name))
+                    .filter(|it| it.meta.namespace == cluster.namespace)
+                    .filter_map(|it| Some((chosen_identity(it)?, &it.meta))),
+            );
+            if users.is_empty() {
+                let machines = (self.machines_of(cluster))
+                    .filter_map(|it| Some((recorded_identity(it)?, &it.meta)));
+                let pools = (self.pools_of(cluster))
+                    .filter_map(|it| Some((recorded_identity(it)?, &it.meta)));
+                users.extend(machines.chain(pools));
+            }
+            let users = users.into_iter().filter(move |(it, _)| it == identity);
+            users.map(move |(_, meta)| (cluster, meta))
+        })
     }
 
     pub fn meta(&self, (kind, key): &Address) -> Option<&Meta> {
@@ -156,4 +157,13 @@ impl Cache {
             _ => BTreeSet::new(),
         }
     }
+}
+
+fn chosen_identity(object: &AwsCluster) -> Option<Link> {
+    let reference = object.spec.identity_ref.as_ref();
+    object.fault.is_none().then(|| Link::of(reference))
+}
+
+fn recorded_identity<Spec, Status>(object: &Object<Spec, Status>) -> Option<Link> {
+    Link::parse(object.ledger.as_ref()?.identity.as_deref()?)
 }

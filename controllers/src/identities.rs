@@ -95,6 +95,14 @@ impl Identity {
             spec: spec.unwrap_or_else(|error| Spec::Unreadable(error.to_string())),
         }
     }
+
+    /// The name of the Secret that a static identity reads.
+    fn secret(&self) -> Option<&str> {
+        match &self.spec {
+            Spec::Static(spec) => Some(&spec.secret_ref),
+            _ => None,
+        }
+    }
 }
 
 /// Of a Secret's data, only a static identity's keys are kept.
@@ -203,8 +211,6 @@ impl Identities {
 
     /// The static identities that name a Secret.
     fn readers(&self, secret: &str) -> impl Iterator<Item = (&Link, &Identity)> {
-        self.objects.iter().filter(
-            move |(_, it)| matches!(&it.spec, Spec::Static(spec) if spec.secret_ref == secret),
-        )
+        (self.objects.iter()).filter(move |(_, it)| it.secret() == Some(secret))
     }
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use capra_api::cluster::{AWSClusterSpec, AWSClusterStatus, IdentityKind};
 use capra_api::keys;
 use capra_api::machine::{AWSMachineSpec, AWSMachineStatus};
+use capra_api::machine_pool::{AWSMachinePoolSpec, AWSMachinePoolStatus};
 use capra_plan::pool::MachinePool;
 use capra_plan::{installation, lattice};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Address, Cache, Origin, Table};
+use super::{Address, Cache, Origin, Table, chosen_identity, recorded_identity};
 use crate::identities::Link;
 use crate::object::{Meta, Object};
 use crate::owners::{Cluster, Machine};
@@ -45,6 +46,14 @@ where
     Some([table.insert(key.clone(), new.clone()), Some(new)])
 }
 
+/// What the copies before and after a change file in an index.
+fn filed<Spec, Status, Pair>(
+    copies: &Replaced<Spec, Status>,
+    pair: impl Fn(&Object<Spec, Status>) -> Option<Pair>,
+) -> [Option<Pair>; 2] {
+    copies.each_ref().map(|copy| pair(copy.as_deref()?))
+}
+
 /// Stores facts. Returns the old and the new ones if they differ.
 fn replace_facts<K: Ord, V: PartialEq + Clone>(
     table: &mut BTreeMap<K, V>,
@@ -76,14 +85,8 @@ impl Cache {
                 .map_or(vec![], |it| self.aws_cluster_changed(key, it)),
             ObjectKind::AWSMachine => replace(&mut self.aws_machines, key, value, origin)
                 .map_or(vec![], |it| self.aws_machine_changed(key, it)),
-            ObjectKind::AWSMachinePool => match replace(&mut self.aws_pools, key, value, origin) {
-                Some([Some(gone), None]) => {
-                    let home = self.cluster_of(&gone);
-                    let home = home.and_then(|cluster| self.infrastructure_of(&cluster));
-                    Vec::from_iter(home.map(|it| (ObjectKind::AWSCluster, it.meta.key())))
-                }
-                _ => vec![],
-            },
+            ObjectKind::AWSMachinePool => replace(&mut self.aws_pools, key, value, origin)
+                .map_or(vec![], |it| self.aws_pool_changed(key, it)),
             ObjectKind::MachinePool => {
                 let facts = value.map(MachinePool::parse);
                 let changed = replace_facts(&mut self.pools, key.clone(), facts);
@@ -164,8 +167,10 @@ impl Cache {
         if replace_facts(&mut self.identities.labels, name.to_owned(), labels).is_empty() {
             return vec![];
         }
-        let clusters = self.clusters.keys().chain(self.members.keys());
-        let inside = clusters.filter(|cluster| cluster.namespace == name);
+        let (first, is_inside) = (Key::new(name, ""), |it: &&Key| it.namespace == name);
+        let clusters = self.clusters.range(&first..).map(|(key, _)| key);
+        let inside = (clusters.take_while(is_inside))
+            .chain(self.members.keys_from(first).take_while(is_inside));
         self.everything_in_each(inside.cloned().collect())
     }
 
@@ -174,11 +179,12 @@ impl Cache {
         if links.is_empty() {
             return vec![];
         }
-        let clusters = self.identity_users().into_iter().filter_map(|user| {
-            let chain = self.identities.chain(user.identity);
-            let relies = chain.iter().any(|link| links.contains(link));
-            relies.then_some(user.cluster)
-        });
+        let relies = |start: &&Link| {
+            let chain = self.identities.chain(Link::clone(start));
+            chain.iter().any(|link| links.contains(link))
+        };
+        let users = (self.named_identities().filter(relies)).flat_map(|it| self.users_of(it));
+        let clusters = users.map(|(cluster, _)| cluster.clone());
         self.everything_in_each(clusters.collect())
     }
 
@@ -192,20 +198,11 @@ impl Cache {
     fn aws_cluster_changed(
         &mut self,
         key: &Key,
-        [old, new]: Replaced<AWSClusterSpec, AWSClusterStatus>,
+        copies: Replaced<AWSClusterSpec, AWSClusterStatus>,
     ) -> Vec<Address> {
-        if let Some(left) = old.as_ref().and_then(|it| it.cluster())
-            && let Some(namesakes) = self.namesakes.get_mut(&left.name)
-        {
-            namesakes.remove(key);
-            if namesakes.is_empty() {
-                self.namesakes.remove(&left.name);
-            }
-        }
-        if let Some(joined) = new.as_ref().and_then(|it| it.cluster()) {
-            let namesakes = self.namesakes.entry(joined.name).or_default();
-            namesakes.insert(key.clone());
-        }
+        (self.namesakes).refile(filed(&copies, |it| Some((it.cluster()?.name, key.clone()))));
+        (self.tenants).refile(filed(&copies, |it| chosen_identity(it).zip(it.cluster())));
+        let [old, new] = copies;
         let Some(cluster) = new.as_ref().or(old.as_ref()).and_then(|it| it.cluster()) else {
             return vec![];
         };
@@ -228,26 +225,33 @@ impl Cache {
         if let [Some(gone), None] = &copies {
             concerned.extend(gone.meta.pool().map(|it| (ObjectKind::AWSMachinePool, it)));
         }
-        let [left, joined] = copies.map(|copy| copy.and_then(|it| it.cluster()));
-        if let Some(cluster) = &joined {
-            self.members
-                .entry(cluster.clone())
-                .or_default()
-                .insert(key.name.clone());
-        }
-        if let Some(cluster) = left.filter(|left| Some(left) != joined.as_ref())
-            && let Some(members) = self.members.get_mut(&cluster)
-        {
-            members.remove(&key.name);
-            if members.is_empty() {
-                self.members.remove(&cluster);
-                concerned.extend(
-                    self.infrastructure_of(&cluster)
-                        .map(|it| (ObjectKind::AWSCluster, it.meta.key())),
-                );
-            }
-        }
+        (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        let memberships = filed(&copies, |it| Some((it.cluster()?, key.name.clone())));
+        let emptied = self.members.refile(memberships);
+        concerned.extend(emptied.and_then(|cluster| self.infrastructure_address(&cluster)));
         concerned
+    }
+
+    fn aws_pool_changed(
+        &mut self,
+        key: &Key,
+        copies: Replaced<AWSMachinePoolSpec, AWSMachinePoolStatus>,
+    ) -> Vec<Address> {
+        (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        self.pool_members.refile(filed(&copies, |it| {
+            let cluster = it.cluster().unwrap_or_else(|| Key::new(&key.namespace, ""));
+            Some((cluster, key.name.clone()))
+        }));
+        let [Some(gone), None] = copies else {
+            return vec![];
+        };
+        let cluster = self.cluster_of(&gone);
+        Vec::from_iter(cluster.and_then(|it| self.infrastructure_address(&it)))
+    }
+
+    fn infrastructure_address(&self, cluster: &Key) -> Option<Address> {
+        let infrastructure = self.infrastructure_of(cluster)?;
+        Some((ObjectKind::AWSCluster, infrastructure.meta.key()))
     }
 
     fn members_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = Address> {
@@ -265,11 +269,8 @@ impl Cache {
     }
 
     fn everything_in(&self, cluster: &Key) -> Vec<Address> {
-        let infrastructure = self
-            .infrastructure_of(cluster)
-            .map(|it| (ObjectKind::AWSCluster, it.meta.key()));
         self.members_of(cluster)
-            .chain(infrastructure)
+            .chain(self.infrastructure_address(cluster))
             .chain(parent(cluster))
             .collect()
     }
@@ -289,4 +290,35 @@ fn is_unfilled(template: &Value) -> bool {
 fn parent(child: &Key) -> Option<Address> {
     let name = child.namespace.strip_prefix(&lattice::namespace(""))?;
     Some((ObjectKind::LatticeCluster, Key::new("", name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pool_is_found_by_its_owner_and_then_by_its_label() {
+        let (mut cache, key) = (Cache::default(), Key::new("team", "pool"));
+        let mut pools_after = |kind, value: Option<Value>| {
+            cache.update(kind, &key, value.as_ref(), Origin::Watch);
+            ["one", "two"].map(|name| cache.pools_of(&Key::new("team", name)).count())
+        };
+        let pool = |version: &str, labels: Value| {
+            Some(json!({"metadata": {
+                "namespace": "team", "name": "pool", "resourceVersion": version, "labels": labels,
+                "ownerReferences": [{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachinePool", "name": "pool"}],
+            }}))
+        };
+        let (kind, owner) = (
+            ObjectKind::AWSMachinePool,
+            json!({"spec": {"clusterName": "one"}}),
+        );
+        assert_eq!(pools_after(kind, pool("1", json!({}))), [0, 0]);
+        assert_eq!(pools_after(ObjectKind::MachinePool, Some(owner)), [1, 0]);
+        let labelled = pool("2", json!({keys::CLUSTER_NAME: "two"}));
+        assert_eq!(pools_after(kind, labelled), [0, 1]);
+        assert_eq!(pools_after(kind, None), [0, 0]);
+    }
 }

@@ -28,18 +28,37 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// does, it is let go: people rotate keys by deleting the Secret and creating it again.
 const GRACE: Duration = Duration::from_secs(30);
 
-/// What the clusters that rely on one identity are doing.
-#[derive(Default)]
-struct Demand {
-    clusters: BTreeSet<Key>,
-    unpaused: bool,
-    deleting: bool,
+/// What the clusters that rely on one identity are doing. It looks at no more of them than an
+/// answer takes, since a round follows every change to any of them.
+struct Demand<'a> {
+    context: &'a Context,
+    cache: &'a Cache,
+    /// The identities whose chains lead to this one.
+    starts: Vec<&'a Link>,
 }
 
-impl Demand {
+impl Demand<'_> {
+    /// Each object of this shard, with its Cluster's key.
+    fn users(&self) -> impl Iterator<Item = (&Key, &Meta)> {
+        (self.starts.iter())
+            .flat_map(|start| self.cache.users_of(start))
+            .filter(|(_, meta)| self.context.is_in_shard(meta))
+    }
+
     /// Letting go of an identity that is being deleted could not be undone after the pause.
     fn holds(&self, identity: &Identity) -> bool {
-        self.unpaused || identity.meta.is_deleting()
+        self.users().any(|(cluster, meta)| {
+            let cluster = self.cache.clusters.get(cluster);
+            let is_paused = meta.is_paused() || cluster.is_some_and(|it| it.paused);
+            !is_paused || identity.meta.is_deleting()
+        })
+    }
+
+    fn is_ending(&self) -> bool {
+        self.users().any(|(cluster, meta)| {
+            let cluster = self.cache.clusters.get(cluster);
+            meta.is_deleting() || cluster.is_some_and(|it| it.deleting)
+        })
     }
 }
 
@@ -119,30 +138,34 @@ async fn apply(context: &Context, edits: Vec<Edit>) -> bool {
     succeeded
 }
 
-fn demands(context: &Context, cache: &Cache) -> BTreeMap<Link, Demand> {
-    let mut demands = BTreeMap::<Link, Demand>::new();
-    let mut users = cache.identity_users();
-    users.retain(|user| context.is_in_shard(user.meta));
-    for user in users {
-        let cluster = cache.clusters.get(&user.cluster);
-        for link in cache.identities.chain(user.identity) {
-            let demand = demands.entry(link).or_default();
-            demand.clusters.insert(user.cluster.clone());
-            demand.unpaused |= !user.meta.is_paused() && cluster.is_none_or(|it| !it.paused);
-            demand.deleting |= user.meta.is_deleting() || cluster.is_some_and(|it| it.deleting);
+fn demands<'a>(context: &'a Context, cache: &'a Cache) -> BTreeMap<Link, Demand<'a>> {
+    let mut demands = BTreeMap::new();
+    for start in cache.named_identities() {
+        for link in cache.identities.chain(start.clone()) {
+            let demand = demands.entry(link).or_insert(Demand {
+                context,
+                cache,
+                starts: Vec::new(),
+            });
+            demand.starts.push(start);
         }
     }
     if context.settings.auto_controller_identity {
         // Its absence then stops nothing.
         demands.retain(|link, _| link.kind != IdentityKind::Controller);
     }
+    demands.retain(|_, demand| demand.users().next().is_some());
     demands
 }
 
 impl Round<'_> {
     fn compare(&mut self, cache: &Cache) {
         let (identities, demands) = (&cache.identities, demands(self.context, cache));
+        let mut readers = BTreeMap::<&str, Vec<(&Link, &Identity)>>::new();
         for (link, identity) in &identities.objects {
+            if let Some(secret) = identity.secret() {
+                readers.entry(secret).or_default().push((link, identity));
+            }
             let demand = demands.get(link).filter(|demand| demand.holds(identity));
             if let Some(demand) = demand {
                 self.note_deletion(link.object_kind(), &identity.meta, &[demand]);
@@ -150,7 +173,8 @@ impl Round<'_> {
             self.edit(link.object_kind(), &identity.meta, demand.is_some(), None);
         }
         for (name, secret) in &identities.secrets {
-            let readers = identities.readers(name).filter_map(|(link, identity)| {
+            let readers = readers.remove(name.as_str()).unwrap_or_default();
+            let readers = readers.into_iter().filter_map(|(link, identity)| {
                 let demand = demands.get(link)?;
                 (demand.holds(identity) || secret.meta.is_deleting()).then_some((identity, demand))
             });
@@ -167,7 +191,7 @@ impl Round<'_> {
         let Some(deleted) = self.note_deletion(kind, meta, demands) else {
             return self.edit(kind, meta, true, owners(secret, readers));
         };
-        let is_teardown = demands.iter().any(|demand| demand.deleting)
+        let is_teardown = demands.iter().any(|demand| demand.is_ending())
             || readers.iter().any(|reader| reader.meta.is_deleting());
         let end = Some(deleted + GRACE).filter(|end| self.context.clock.now() < *end);
         self.due = self.due.into_iter().chain(end).min();
@@ -185,8 +209,9 @@ impl Round<'_> {
             return None;
         }
         let since = self.known.get(&meta.uid).copied().unwrap_or_else(|| {
-            let clusters = demands.iter().flat_map(|demand| &demand.clusters);
-            let clusters = conditions::list(clusters.map(Key::to_string), ", ");
+            let clusters = demands.iter().flat_map(|demand| demand.users());
+            let clusters = BTreeSet::from_iter(clusters.map(|(cluster, _)| cluster));
+            let clusters = conditions::list(clusters.into_iter().map(Key::to_string), ", ");
             let message = format!("its deletion waits, as these clusters use it: {clusters}");
             self.context
                 .events

@@ -230,3 +230,55 @@ async fn a_machine_that_outlives_its_awscluster_keeps_that_identity() {
     assert_eq!(neighbour.counts().of("TerminateInstances"), 1);
     assert_eq!(world.account.counts().reads, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_source_is_held_until_the_last_cluster_has_left_it() {
+    let world = World::calm();
+    let hub = world.account.outsider().add_role("hub", trusting("ROOT"));
+    let [root, _] = world.static_identity("root", "ROOT");
+    let [other, _] = world.static_identity("other", "OTHER");
+    let role = world.role_identity("hub", &hub, reference(STATIC, "root"));
+    let direct = world.build("direct", acting_as(STATIC, "root")).await;
+    let chained = world.build("chained", acting_as(ROLE, "hub")).await;
+    let machine = world.launch(&chained, "worker").await;
+
+    world.set_paused(&direct, true);
+    settle().await;
+    assert!(world.is_held(STATIC, &root));
+
+    world.store.delete(STATIC, &root);
+    settle().await;
+    let said = world.warnings(STATIC, &root);
+    assert!(said.contains("default/chained, default/direct"), "{said}");
+
+    world.edit(AWSCluster, &chained, acting_as(STATIC, "other"));
+    settle().await;
+    assert!(world.is_held(STATIC, &other) && !world.is_held(ROLE, &role));
+    assert!(world.exists(STATIC, &root), "the paused cluster needs it");
+
+    world.set_paused(&direct, false);
+    world.delete_cluster(&direct);
+    world.gone(STATIC, &root).await;
+    assert!(!world.exists(AWSCluster, &direct) && world.is_ready(AWSMachine, &machine));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_secret_waits_only_for_a_teardown() {
+    let world = World::calm();
+    let [_, rotated] = world.static_identity("rotated", "ONE");
+    let [_, needed] = world.static_identity("needed", "TWO");
+    world.build("staying", acting_as(STATIC, "rotated")).await;
+    let leaving = world.build("leaving", acting_as(STATIC, "needed")).await;
+    let secrets = || [&rotated, &needed].map(|it| world.exists(ObjectKind::Secret, it));
+
+    world.store.delete(ObjectKind::Secret, &rotated);
+    world.store.delete(ObjectKind::Secret, &needed);
+    sleep(seconds(20)).await;
+    world.delete_cluster(&leaving);
+    assert_eq!(secrets(), [true, true]);
+
+    world.gone(ObjectKind::Secret, &rotated).await;
+    assert_eq!(secrets(), [false, true]);
+    world.gone(ObjectKind::Secret, &needed).await;
+    assert!(!world.exists(AWSCluster, &leaving));
+}

@@ -1,0 +1,70 @@
+//! Lets a pass find what belongs together without looking at the whole fleet.
+
+use std::collections::BTreeMap;
+
+/// The values filed under each key. Several objects may file the same pair, which then stays until
+/// the last of them takes it back.
+pub struct Index<K, V>(BTreeMap<K, BTreeMap<V, usize>>);
+
+impl<K, V> Default for Index<K, V> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K: Ord, V: Ord> Index<K, V> {
+    pub fn get(&self, key: &K) -> impl Iterator<Item = &V> + use<'_, K, V> {
+        self.0.get(key).into_iter().flat_map(BTreeMap::keys)
+    }
+
+    /// The keys that have a value, from `first` on.
+    pub fn keys_from(&self, first: K) -> impl Iterator<Item = &K> {
+        self.0.range(first..).map(|(key, _)| key)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.0.keys()
+    }
+
+    /// Takes back the pair that an object had filed, and files the one that it has now. Returns the
+    /// key that this has left without a value.
+    pub fn refile(&mut self, [old, new]: [Option<(K, V)>; 2]) -> Option<K> {
+        if old == new {
+            return None;
+        }
+        if let Some((key, value)) = new {
+            *self.0.entry(key).or_default().entry(value).or_default() += 1;
+        }
+        let (key, value) = old?;
+        let values = self.0.get_mut(&key)?;
+        let count = values.get_mut(&value)?;
+        *count -= 1;
+        if *count == 0 {
+            values.remove(&value);
+        }
+        if !values.is_empty() {
+            return None;
+        }
+        self.0.remove(&key);
+        Some(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_stays_until_the_last_to_file_it_takes_it_back() {
+        let mut index = Index::default();
+        for pair in [("a", 1), ("a", 1), ("a", 2)] {
+            assert_eq!(index.refile([None, Some(pair)]), None);
+        }
+        assert_eq!(index.refile([Some(("a", 1)), Some(("b", 1))]), None);
+        assert_eq!(Vec::from_iter(index.get(&"a")), [&1, &2]);
+        assert_eq!(index.refile([Some(("a", 1)), None]), None);
+        assert_eq!(index.refile([Some(("a", 2)), Some(("a", 3))]), None);
+        assert_eq!(index.refile([Some(("a", 3)), None]), Some("a"));
+        assert_eq!(Vec::from_iter(index.keys()), [&"b"]);
+    }
+}
