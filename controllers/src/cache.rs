@@ -1,5 +1,6 @@
 //! The watched objects.
 
+mod concerned;
 mod index;
 mod update;
 
@@ -43,6 +44,8 @@ pub struct Cache {
     namesakes: Index<String, Key>,
     /// The Clusters in which some object names each identity.
     tenants: Index<Link, Key>,
+    /// Each AWSMachine's and AWSMachinePool's provider ID. An `Index` would take a node for each.
+    claims: BTreeSet<(ObjectKind, String, Key)>,
 }
 
 /// How far to trust a copy of an object over the cached one.
@@ -65,6 +68,22 @@ impl Cache {
     pub fn namesakes(&self, name: &str) -> impl Iterator<Item = &Arc<AwsCluster>> {
         let keys = self.namesakes.get(&name.to_owned());
         keys.filter_map(|key| self.aws_clusters.get(key))
+    }
+
+    /// The AWSClusters that record this Cluster as theirs.
+    fn aws_clusters_of<'a>(&'a self, cluster: &Key) -> impl Iterator<Item = &'a Arc<AwsCluster>> {
+        (self
+            .namesakes
+            .get_from(&cluster.name, Key::new(&cluster.namespace, "")))
+        .take_while(|key| key.namespace == cluster.namespace)
+        .filter_map(|key| self.aws_clusters.get(key))
+    }
+
+    /// The AWSMachines or AWSMachinePools that have this provider ID.
+    pub fn claimants(&self, kind: ObjectKind, id: &str) -> impl Iterator<Item = &Key> {
+        (self.claims.range((kind, id.to_owned(), Key::default())..))
+            .take_while(move |claim| (claim.0, claim.1.as_str()) == (kind, id))
+            .map(|(_, _, key)| key)
     }
 
     pub fn pools_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = &'a Arc<AwsPool>> {
@@ -96,9 +115,7 @@ impl Cache {
     pub fn infrastructure_of(&self, cluster: &Key) -> Option<&Arc<AwsCluster>> {
         match self.clusters.get(cluster) {
             Some(found) => self.aws_clusters.get(found.infrastructure.as_ref()?),
-            None => self
-                .namesakes(&cluster.name)
-                .find(|it| it.meta.namespace == cluster.namespace),
+            None => self.aws_clusters_of(cluster).next(),
         }
     }
 
@@ -112,8 +129,7 @@ impl Cache {
     pub fn users_of<'a>(&'a self, identity: &'a Link) -> impl Iterator<Item = (&'a Key, &'a Meta)> {
         self.tenants.get(identity).flat_map(move |cluster| {
             let mut users = Vec::from_iter(
-                (self.namesakes(&cluster.name))
-                    .filter(|it| it.meta.namespace == cluster.namespace)
+                (self.aws_clusters_of(cluster))
                     .filter_map(|it| Some((chosen_identity(it)?, &it.meta))),
             );
             if users.is_empty() {

@@ -167,6 +167,10 @@ impl<Spec, Status> Object<Spec, Status> {
     }
 }
 
+pub fn is_externally_managed(cluster: &AwsCluster) -> bool {
+    cluster.meta.annotation(keys::MANAGED_BY).is_some()
+}
+
 /// One key of a Secret's data.
 pub fn secret_value(secret: &Value, key: &str) -> Option<Vec<u8>> {
     k8s_openapi::ByteString::deserialize(secret["data"].get(key)?)

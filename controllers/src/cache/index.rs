@@ -17,6 +17,11 @@ impl<K: Ord, V: Ord> Index<K, V> {
         self.0.get(key).into_iter().flat_map(BTreeMap::keys)
     }
 
+    pub fn get_from(&self, key: &K, first: V) -> impl Iterator<Item = &V> + use<'_, K, V> {
+        let values = self.0.get(key).map(|values| values.range(first..));
+        values.into_iter().flatten().map(|(value, _)| value)
+    }
+
     /// The keys that have a value, from `first` on.
     pub fn keys_from(&self, first: K) -> impl Iterator<Item = &K> {
         self.0.range(first..).map(|(key, _)| key)
@@ -62,6 +67,7 @@ mod tests {
         }
         assert_eq!(index.refile([Some(("a", 1)), Some(("b", 1))]), None);
         assert_eq!(Vec::from_iter(index.get(&"a")), [&1, &2]);
+        assert_eq!(Vec::from_iter(index.get_from(&"a", 2)), [&2]);
         assert_eq!(index.refile([Some(("a", 1)), None]), None);
         assert_eq!(index.refile([Some(("a", 2)), Some(("a", 3))]), None);
         assert_eq!(index.refile([Some(("a", 3)), None]), Some("a"));

@@ -1,19 +1,19 @@
 //! Takes a change into the cache, and says which workers it concerns.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use capra_api::cluster::{AWSClusterSpec, AWSClusterStatus, IdentityKind};
 use capra_api::keys;
 use capra_api::machine::{AWSMachineSpec, AWSMachineStatus};
 use capra_api::machine_pool::{AWSMachinePoolSpec, AWSMachinePoolStatus};
+use capra_plan::installation;
 use capra_plan::pool::MachinePool;
-use capra_plan::{installation, lattice};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::concerned::parent;
 use super::{Address, Cache, Origin, Table, chosen_identity, recorded_identity};
-use crate::identities::Link;
 use crate::object::{Meta, Object};
 use crate::owners::{Cluster, Machine};
 use crate::store::{Key, ObjectKind};
@@ -174,27 +174,6 @@ impl Cache {
         self.everything_in_each(inside.cloned().collect())
     }
 
-    /// The objects whose chain of identities has one of these links.
-    fn relying_on(&self, links: &[Link]) -> Vec<Address> {
-        if links.is_empty() {
-            return vec![];
-        }
-        let relies = |start: &&Link| {
-            let chain = self.identities.chain(Link::clone(start));
-            chain.iter().any(|link| links.contains(link))
-        };
-        let users = (self.named_identities().filter(relies)).flat_map(|it| self.users_of(it));
-        let clusters = users.map(|(cluster, _)| cluster.clone());
-        self.everything_in_each(clusters.collect())
-    }
-
-    fn everything_in_each(&self, clusters: BTreeSet<Key>) -> Vec<Address> {
-        clusters
-            .iter()
-            .flat_map(|cluster| self.everything_in(cluster))
-            .collect()
-    }
-
     fn aws_cluster_changed(
         &mut self,
         key: &Key,
@@ -206,14 +185,21 @@ impl Cache {
         let Some(cluster) = new.as_ref().or(old.as_ref()).and_then(|it| it.cluster()) else {
             return vec![];
         };
-        let only_status = old.zip(new).is_some_and(|(old, new)| {
-            (old.meta.generation, &old.meta.annotations, &old.ledger)
-                == (new.meta.generation, &new.meta.annotations, &new.ledger)
-        });
-        self.members_of(&cluster)
-            .filter(|_| !only_status)
-            .chain(parent(&cluster))
-            .collect()
+        let members = match old.zip(new) {
+            Some((old, new)) => self.affected_by(&cluster, &old, &new),
+            None => self.members_of(&cluster, |_| true).collect(),
+        };
+        members.into_iter().chain(parent(&cluster)).collect()
+    }
+
+    fn refile_claim(&mut self, kind: ObjectKind, key: &Key, [old, new]: [Option<String>; 2]) {
+        if old != new {
+            let claim = |id| (kind, id, key.clone());
+            if let Some(id) = old {
+                self.claims.remove(&claim(id));
+            }
+            self.claims.extend(new.map(claim));
+        }
     }
 
     fn aws_machine_changed(
@@ -226,6 +212,8 @@ impl Cache {
             concerned.extend(gone.meta.pool().map(|it| (ObjectKind::AWSMachinePool, it)));
         }
         (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        let ids = filed(&copies, |it| it.spec.provider_id.clone());
+        self.refile_claim(ObjectKind::AWSMachine, key, ids);
         let memberships = filed(&copies, |it| Some((it.cluster()?, key.name.clone())));
         let emptied = self.members.refile(memberships);
         concerned.extend(emptied.and_then(|cluster| self.infrastructure_address(&cluster)));
@@ -238,6 +226,8 @@ impl Cache {
         copies: Replaced<AWSMachinePoolSpec, AWSMachinePoolStatus>,
     ) -> Vec<Address> {
         (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        let ids = filed(&copies, |it| it.spec.provider_id.clone());
+        self.refile_claim(ObjectKind::AWSMachinePool, key, ids);
         self.pool_members.refile(filed(&copies, |it| {
             let cluster = it.cluster().unwrap_or_else(|| Key::new(&key.namespace, ""));
             Some((cluster, key.name.clone()))
@@ -247,32 +237,6 @@ impl Cache {
         };
         let cluster = self.cluster_of(&gone);
         Vec::from_iter(cluster.and_then(|it| self.infrastructure_address(&it)))
-    }
-
-    fn infrastructure_address(&self, cluster: &Key) -> Option<Address> {
-        let infrastructure = self.infrastructure_of(cluster)?;
-        Some((ObjectKind::AWSCluster, infrastructure.meta.key()))
-    }
-
-    fn members_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = Address> {
-        let pools = (self.pools_of(cluster)).map(|it| (ObjectKind::AWSMachinePool, it.meta.key()));
-        let templates = self
-            .unfilled_templates
-            .range(Key::new(&cluster.namespace, "")..)
-            .take_while(move |(key, _)| key.namespace == cluster.namespace)
-            .filter(move |(_, it)| it.cluster().as_ref() == Some(cluster))
-            .map(|(key, _)| (ObjectKind::AWSMachineTemplate, key.clone()));
-        self.machines_of(cluster)
-            .map(|it| (ObjectKind::AWSMachine, it.meta.key()))
-            .chain(pools)
-            .chain(templates)
-    }
-
-    fn everything_in(&self, cluster: &Key) -> Vec<Address> {
-        self.members_of(cluster)
-            .chain(self.infrastructure_address(cluster))
-            .chain(parent(cluster))
-            .collect()
     }
 }
 
@@ -284,12 +248,6 @@ fn is_unfilled(template: &Value) -> bool {
         .is_some_and(|it| !it.is_empty());
     let is_filled = has_capacity && status["nodeInfo"].is_object();
     !is_filled && !meta.is_deleting() && meta.owner("Cluster").is_some()
-}
-
-/// The LatticeCluster whose namespace an object is in, if there is one by that name.
-fn parent(child: &Key) -> Option<Address> {
-    let name = child.namespace.strip_prefix(&lattice::namespace(""))?;
-    Some((ObjectKind::LatticeCluster, Key::new("", name)))
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use super::session::Session;
 use super::stop::{Hold, Stop};
 use super::{Held, Next, Reconciler, identity};
 use crate::cache::{Cache, Table};
-use crate::object::AwsCluster;
+use crate::object::{AwsCluster, is_externally_managed};
 use crate::store::{Key, ObjectKind};
 
 #[derive(Default)]
@@ -191,10 +191,6 @@ impl ClusterReconciler {
         }
         Ok(held.save_status(status, false).await?)
     }
-}
-
-pub fn is_externally_managed(cluster: &AwsCluster) -> bool {
-    cluster.meta.annotation(keys::MANAGED_BY).is_some()
 }
 
 /// The stored ledger, or the one that the cluster will start with.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use capra_plan::ledger::Ledger;
 use capra_plan::machine::{External, Home};
 
-use super::cluster::{is_externally_managed, ledger_of};
+use super::cluster::ledger_of;
 use super::session::Session;
 use super::stop::{Hold, Stop};
 use super::{Held, Reconciler};
-use crate::object::{AwsCluster, Object};
+use crate::object::{AwsCluster, Object, is_externally_managed};
 use crate::owners::Cluster;
 use crate::store::Key;
 

@@ -242,13 +242,11 @@ fn elder_claim(cache: &Cache, object: &AwsMachine) -> Option<Key> {
         .provider_id
         .as_ref()
         .filter(|id| !id.is_empty() && object.ledger.is_none())?;
-    let claims = |other: &&Arc<AwsMachine>| {
-        other.spec.provider_id.as_ref() == Some(id)
-            && (other.ledger.is_some() || other.meta.seniority() < object.meta.seniority())
+    let is_elder = |other: &&Arc<AwsMachine>| {
+        other.ledger.is_some() || other.meta.seniority() < object.meta.seniority()
     };
-    cache
-        .aws_machines
-        .values()
-        .find(claims)
+    (cache.claimants(ObjectKind::AWSMachine, id))
+        .filter_map(|key| cache.aws_machines.get(key))
+        .find(is_elder)
         .map(|other| other.meta.key())
 }

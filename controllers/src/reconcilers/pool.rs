@@ -245,11 +245,13 @@ async fn follow_scaler(
 fn elder_claim(cache: &Cache, object: &AwsPool) -> Option<String> {
     let has_recorded = |it: &AwsPool| it.ledger.as_ref().is_some_and(|it| !it.slots.is_empty());
     let arn = (object.spec.provider_id.as_ref()).filter(|_| !has_recorded(object))?;
-    let claims = |other: &&Arc<AwsPool>| {
+    let is_elder = |other: &&Arc<AwsPool>| {
         let is_undecided =
             other.ledger.is_none() && other.meta.seniority() < object.meta.seniority();
-        other.spec.provider_id.as_ref() == Some(arn) && (has_recorded(other) || is_undecided)
+        has_recorded(other) || is_undecided
     };
-    let elder = cache.aws_pools.values().find(claims)?;
+    let elder = (cache.claimants(ObjectKind::AWSMachinePool, arn))
+        .filter_map(|key| cache.aws_pools.get(key))
+        .find(is_elder)?;
     Some(elder.meta.key().to_string())
 }

@@ -166,3 +166,27 @@ async fn a_restart_writes_nothing() {
     assert!(world.reconciles(AWSMachine) >= 2);
     assert_eq!((world.aws_writes(), world.server.counts().writes), before);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_machine_sleeps_through_its_cluster_s_build() {
+    let world = World::calm();
+    let cluster = world.cluster("default", "demo").create();
+    let machine = world.machine(&cluster, "worker").create();
+
+    world
+        .eventually("a NAT gateway", || world.created(Kind::NatGateway) > 0)
+        .await;
+    let [woken, written] = [
+        world.reconciles(AWSMachine),
+        world.server.counts().writes_to(AWSCluster),
+    ];
+    assert!(woken * 2 < written, "{woken} passes for {written} writes");
+
+    world.ready(AWSCluster, &cluster).await;
+    world
+        .within(seconds(10), "a launch", || {
+            world.created(Kind::Instance) == 1
+        })
+        .await;
+    world.ready(AWSMachine, &machine).await;
+}

@@ -185,3 +185,23 @@ async fn keys_of_another_account_never_finish_a_deletion() {
         world.assert_deletes_whole(&cluster).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_copied_machine_claims_nothing_of_the_original() {
+    let (world, cluster) = World::with_cluster().await;
+    let [_, original] = world.populate(&cluster).await;
+    sleep(minutes(5)).await;
+    let (spec, writes) = (
+        world.get(AWSMachine, &original)["spec"].take(),
+        world.aws_writes(),
+    );
+
+    let copy = world.machine(&cluster, "copy").spec(spec).create();
+    let holder = format!("the AWSMachine {original} has that instance");
+    world.says(AWSMachine, &copy, &[&holder]).await;
+    world.delete_machine(&copy);
+    world.gone(AWSMachine, &copy).await;
+
+    assert_eq!(world.aws_writes(), writes);
+    assert!(world.is_ready(AWSMachine, &original));
+}
