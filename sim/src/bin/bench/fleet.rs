@@ -38,7 +38,8 @@ pub struct Figures {
     pub idle: Cost,
     /// Until a new manager has compared every object with AWS once.
     pub restart: Cost,
-    /// This and the peak are of the whole process, simulators included.
+    /// These three are of the whole process, simulators included.
+    pub allocations: usize,
     pub cpu_seconds: f64,
     pub peak_mebibytes: f64,
     /// The bytes that the simulated account and API server hold in the end.
@@ -129,6 +130,7 @@ pub async fn measure(clusters: usize, rate_limits: bool) -> Outcome<Figures> {
         create,
         idle,
         restart,
+        allocations: usage::allocations(),
         cpu_seconds: usage::cpu_seconds()?,
         peak_mebibytes: usage::peak_mebibytes()?,
         simulators_mebibytes,

@@ -2,8 +2,11 @@
 
 use crate::fleet::{Figures, MACHINES_PER_CLUSTER};
 
-/// CPU time varies with whatever else the machine does, so it may rise by this share. No other cost may.
+/// CPU time varies with whatever else the machine does, and with how much of a fleet fits in the
+/// processor's caches, so it may rise by this share.
 const CPU_TOLERANCE: f64 = 0.25;
+/// Allocations do neither, but the number of passes differs a little with the order of events.
+const ALLOCATION_TOLERANCE: f64 = 0.02;
 const MEMORY_LIMIT_MEBIBYTES: f64 = 512.0;
 /// The memory limit holds for fleets up to this size.
 const MEMORY_LIMIT_CLUSTERS: usize = 1000;
@@ -39,7 +42,7 @@ impl Row {
     }
 }
 
-fn rows() -> [Row; 10] {
+fn rows() -> [Row; 11] {
     [
         Row::new("AWS calls to create", |run| run.create.aws_calls as f64),
         Row::new("AWS calls in ten idle minutes", |run| {
@@ -60,6 +63,12 @@ fn rows() -> [Row; 10] {
         Row::new("Simulated seconds to catch up after a restart", |run| {
             run.restart.simulated_seconds
         }),
+        Row {
+            tolerance: ALLOCATION_TOLERANCE,
+            ..Row::new("Allocations (thousands)", |run| {
+                run.allocations as f64 / 1000.0
+            })
+        },
         Row {
             decimals: 1,
             tolerance: CPU_TOLERANCE,
@@ -91,9 +100,9 @@ pub fn table(runs: &[Figures]) -> String {
         }
         table.push('\n');
     }
-    let percent = CPU_TOLERANCE * 100.0;
+    let [cpu, allocations] = [CPU_TOLERANCE, ALLOCATION_TOLERANCE].map(|share| share * 100.0);
     table += &format!(
-        "\nCPU includes the simulators. From one size to the next, CPU per cluster may rise by {percent}%, for noise.\n"
+        "\nAllocations and CPU include the simulators. From one size to the next, they may rise by {allocations}% and {cpu}% per cluster.\n"
     );
     table
 }
@@ -133,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn only_cpu_may_rise_and_only_a_little() {
+    fn cpu_may_rise_a_little_and_calls_not_at_all() {
         let small = run(100, 1000, 10.0, 60.0);
         assert_eq!(breaches(&[small, run(1000, 10_000, 120.0, 512.0)]).len(), 0);
         for (large, expected) in [
@@ -147,6 +156,18 @@ mod tests {
                 "{found:?}"
             );
         }
+    }
+
+    #[test]
+    fn allocations_may_rise_far_less_than_cpu() {
+        let run = |clusters, allocations| Figures {
+            clusters,
+            allocations,
+            ..Figures::default()
+        };
+        let found =
+            [10_100, 10_300].map(|large| breaches(&[run(100, 1000), run(1000, large)]).len());
+        assert_eq!(found, [0, 1]);
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! What this process has used so far, as Linux reports it.
 
+use std::alloc::System;
+
+use stats_alloc::StatsAlloc;
+
 use crate::Outcome;
 
-/// The system's allocator, which the manager uses too, with a count of the bytes in use.
+/// The system's allocator, which the manager uses too, with a count of what it is asked for.
 #[global_allocator]
-static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
+static HEAP: StatsAlloc<System> = StatsAlloc::system();
 
 /// `USER_HZ`, the unit of times in `/proc`, which does not follow the kernel's own tick.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -21,7 +25,13 @@ pub fn cpu_seconds() -> Outcome<f64> {
 }
 
 pub fn heap_mebibytes() -> f64 {
-    HEAP.current_usage_as_mb().into()
+    let stats = HEAP.stats();
+    (stats.bytes_allocated - stats.bytes_deallocated) as f64 / 1024.0 / 1024.0
+}
+
+/// A measure of work that, unlike time, does not depend on the machine or on what else it does.
+pub fn allocations() -> usize {
+    HEAP.stats().allocations
 }
 
 pub fn peak_mebibytes() -> Outcome<f64> {
