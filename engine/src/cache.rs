@@ -23,17 +23,23 @@ impl Account {
     }
 }
 
+/// Entries grow with the fleet, so a look-up seldom goes through them all.
+const SWEEP_PERIOD: Duration = Duration::from_secs(10);
+
 type Cached<V> = Arc<OnceCell<(Instant, Result<Arc<V>, AwsError>)>>;
 
 /// Those who ask together share one request. An error is shared too, but not kept.
 pub(crate) struct Cache<K, V> {
     entries: Mutex<BTreeMap<K, Cached<V>>>,
+    /// When the expired entries were last dropped.
+    swept: Mutex<Option<Instant>>,
 }
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
         Self {
             entries: Mutex::default(),
+            swept: Mutex::default(),
         }
     }
 }
@@ -47,8 +53,17 @@ impl<K: Ord, V> Cache<K, V> {
     ) -> Result<Arc<V>, AwsError> {
         let entry = {
             let (now, mut entries) = (Instant::now(), self.entries.lock());
-            entries.retain(|_, entry| entry.get().is_none_or(|(expiry, _)| now < *expiry));
-            entries.entry(key).or_default().clone()
+            let is_live = |entry: &Cached<V>| entry.get().is_none_or(|(expiry, _)| now < *expiry);
+            let mut swept = self.swept.lock();
+            if swept.is_none_or(|last| now >= last + SWEEP_PERIOD) {
+                entries.retain(|_, entry| is_live(entry));
+                *swept = Some(now);
+            }
+            let entry = entries.entry(key).or_default();
+            if !is_live(entry) {
+                *entry = Cached::default();
+            }
+            entry.clone()
         };
         let fill = async || {
             let result = read.await;
@@ -58,5 +73,29 @@ impl<K: Ord, V> Cache<K, V> {
             )
         };
         entry.get_or_init(fill).await.1.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_entry_expires_on_time_and_is_dropped_later() {
+        let (cache, second) = (Cache::default(), Duration::from_secs(1));
+        let get = async |key, value| {
+            *cache
+                .get(key, |_| second, async { Ok(value) })
+                .await
+                .unwrap()
+        };
+        assert_eq!([get("a", 1).await, get("a", 2).await], [1, 1]);
+        sleep(second).await;
+        assert_eq!(get("a", 3).await, 3);
+        sleep(SWEEP_PERIOD).await;
+        get("b", 4).await;
+        assert_eq!(Vec::from_iter(cache.entries.lock().keys()), [&"b"]);
     }
 }
