@@ -28,7 +28,7 @@ pub use crate::resources::image::ImageSearch;
 pub use crate::resources::object::{LEFT_BEHIND, leftover};
 pub use delivery::{Bootstrap, to_presign};
 pub use external::{External, NamedBalancer};
-pub use input::{Hardware, Home, Input, Machine, Supplies};
+pub use input::{Hardware, Home, Input, Machine, Supplies, has_begun};
 pub use last_applied::LastApplied;
 pub use placement::Siblings;
 pub use public_address::address_role;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use capra_plan::lattice;
+use capra_plan::machine::has_begun;
 
 use super::{Address, Cache};
 use crate::identities::Link;
@@ -79,14 +80,13 @@ impl Cache {
         // The machines of an external cluster report its mistakes meanwhile.
         let is_building = self.clusters.get(cluster).is_some_and(|it| !it.provisioned)
             && ![old, new].into_iter().any(is_externally_managed);
-        (self.members_of(cluster, move |it| !is_building || has_begun(it))).collect()
+        (self.members_of(cluster, move |it| !(is_building && only_waits(it)))).collect()
     }
 }
 
-/// Whether a machine does more than wait for its Cluster to be provisioned.
-fn has_begun(machine: &AwsMachine) -> bool {
-    let has_instance = machine.spec.provider_id.is_some() || machine.spec.instance_id.is_some();
-    has_instance || machine.ledger.is_some() || machine.meta.is_deleting()
+/// Whether a machine does nothing before its Cluster is provisioned.
+fn only_waits(machine: &AwsMachine) -> bool {
+    !machine.meta.is_deleting() && !has_begun(&machine.spec, machine.ledger.as_ref())
 }
 
 /// The LatticeCluster whose namespace an object is in, if there is one by that name.

@@ -155,7 +155,7 @@ impl MachineReconciler {
         }
         let input = around.input(&meta.name, &object.spec);
         let ledger = around.residence.ledger_for(&object);
-        let has_begun = input.has_begun(ledger.as_ref());
+        let has_begun = plan::has_begun(&object.spec, ledger.as_ref());
         if !deleting && !has_begun {
             around.admit_launch(&object.spec)?;
         }

@@ -142,13 +142,6 @@ impl<'a> Input<'a> {
             .or(given(&self.spec.instance_id))
     }
 
-    /// Whether anything of the machine's may exist in AWS.
-    pub fn has_begun(&self, ledger: Option<&Ledger>) -> bool {
-        ledger.is_some_and(|ledger| !ledger.slots.is_empty() || ledger.bootstrap_object.is_some())
-            || self.instance_id(&Ledger::default()).is_some()
-            || secret::stored(self.spec).is_some()
-    }
-
     /// Whether [`super::build`] can use [`Supplies`].
     pub fn wants_launch(&self, uid: &str, ledger: &Ledger, observed: &Observed) -> bool {
         self.instance_id(ledger).is_none()
@@ -180,4 +173,13 @@ impl<'a> Input<'a> {
             }
         })
     }
+}
+
+/// Whether anything of the machine's may exist in AWS.
+pub fn has_begun(spec: &AWSMachineSpec, ledger: Option<&Ledger>) -> bool {
+    ledger.is_some_and(|it| it.bootstrap_object.is_some() || !it.slots.is_empty())
+        || given(&spec.provider_id)
+            .or(given(&spec.instance_id))
+            .is_some()
+        || secret::stored(spec).is_some()
 }

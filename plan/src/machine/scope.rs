@@ -1,6 +1,6 @@
 //! Where to look in AWS for what a machine has.
 
-use super::{Input, NamedBalancer, public_address};
+use super::{Input, NamedBalancer, has_begun, public_address};
 use crate::ledger::Ledger;
 use crate::model::Id;
 use crate::names;
@@ -59,7 +59,7 @@ impl Input<'_> {
         let recorded =
             |prefix| Vec::from_iter(ledger.ids().filter(|id| id.starts_with(prefix)).cloned());
         // A machine that could not begin, for want of leave to read hosts, can still be deleted.
-        let may_have_host = !self.machine.deleting || self.has_begun(Some(ledger));
+        let may_have_host = !self.machine.deleting || has_begun(self.spec, Some(ledger));
         let source = self.spec.elastic_ip_pool.as_ref();
         Scope {
             instance,

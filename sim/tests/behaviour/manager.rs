@@ -172,15 +172,15 @@ async fn a_waiting_machine_sleeps_through_its_cluster_s_build() {
     let world = World::calm();
     let cluster = world.cluster("default", "demo").create();
     let machine = world.machine(&cluster, "worker").create();
+    world
+        .eventually("a VPC", || world.created(Kind::Vpc) > 0)
+        .await;
+    let woken = world.reconciles(AWSMachine);
 
     world
         .eventually("a NAT gateway", || world.created(Kind::NatGateway) > 0)
         .await;
-    let [woken, written] = [
-        world.reconciles(AWSMachine),
-        world.server.counts().writes_to(AWSCluster),
-    ];
-    assert!(woken * 2 < written, "{woken} passes for {written} writes");
+    assert_eq!(world.reconciles(AWSMachine), woken);
 
     world.ready(AWSCluster, &cluster).await;
     world
@@ -189,4 +189,49 @@ async fn a_waiting_machine_sleeps_through_its_cluster_s_build() {
         })
         .await;
     world.ready(AWSMachine, &machine).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_machine_follows_the_correction_of_an_external_cluster() {
+    let world = World::calm();
+    let external = json!({"metadata": {"annotations": {keys::MANAGED_BY: "terraform"}}});
+    let cluster = world.cluster("default", "demo").object(external);
+    let cluster = cluster.spec(json!({"region": null})).create();
+    let machine = world.machine(&cluster, "worker").create();
+    world.says(AWSMachine, &machine, &["RegionMissing"]).await;
+
+    world.edit(AWSCluster, &cluster, json!({"region": "us-west-2"}));
+    settle().await;
+
+    let said = world.messages(AWSMachine, &machine);
+    assert!(
+        said.contains("WaitingForCluster") && !said.contains("RegionMissing"),
+        "{said}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_machine_that_has_begun_follows_a_cluster_that_is_not_provisioned() {
+    let world = World::calm();
+    let cluster = world.cluster("default", "demo").create();
+    world
+        .eventually("a VPC", || world.created(Kind::Vpc) > 0)
+        .await;
+    world.edit(AWSCluster, &cluster, acting_as(STATIC, "mistyped"));
+    let in_mid_launch =
+        json!({"cloudInit": {"secretPrefix": "aws.cluster.x-k8s.io/left", "secretCount": 1}});
+    let machine = world
+        .machine(&cluster, "worker")
+        .spec(in_mid_launch)
+        .create();
+    world.says(AWSMachine, &machine, &["mistyped"]).await;
+
+    world.edit(AWSCluster, &cluster, acting_as(STATIC, "absent"));
+    settle().await;
+
+    let said = world.messages(AWSMachine, &machine);
+    assert!(
+        said.contains("absent") && !said.contains("mistyped"),
+        "{said}"
+    );
 }
