@@ -1,5 +1,6 @@
 //! One run: build a fleet, leave it idle, restart its manager.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use capra_controllers::Settings;
@@ -8,6 +9,7 @@ use capra_plan::model::Kind;
 use capra_sim::account::Weather;
 use capra_sim::rig::Rig;
 use capra_sim::store;
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -38,7 +40,7 @@ pub struct Figures {
     pub idle: Cost,
     /// Until a new manager has compared every object with AWS once.
     pub restart: Cost,
-    /// These three are of the whole process, simulators included.
+    /// These three are of the whole process, simulators included, divided among its fleets.
     pub allocations: usize,
     pub cpu_seconds: f64,
     pub peak_mebibytes: f64,
@@ -81,7 +83,25 @@ impl Meter {
     }
 }
 
-pub async fn measure(clusters: usize, rate_limits: bool) -> Outcome<Figures> {
+pub async fn measure(clusters: usize, copies: NonZeroUsize, rate_limits: bool) -> Outcome<Figures> {
+    let fleets = try_join_all((0..copies.get()).map(|_| live(clusters, rate_limits))).await?;
+    // The copies have one seed, so the first speaks for all.
+    let (_, [create, idle, restart]) = fleets[0];
+    let share = |total: f64| total / copies.get() as f64;
+    Ok(Figures {
+        clusters,
+        create,
+        idle,
+        restart,
+        simulators_mebibytes: share(usage::heap_mebibytes()),
+        allocations: usage::allocations() / copies,
+        cpu_seconds: share(usage::cpu_seconds()?),
+        peak_mebibytes: share(usage::peak_mebibytes()?),
+    })
+}
+
+/// Returns the simulators, so that their data can be weighed, and the costs of creating, idling and restarting.
+async fn live(clusters: usize, rate_limits: bool) -> Outcome<(Rig, [Cost; 3])> {
     let weather = Weather {
         rate_limits,
         keep_payloads: false,
@@ -116,7 +136,6 @@ pub async fn measure(clusters: usize, rate_limits: bool) -> Outcome<Figures> {
     rig.crash().await;
     // Lets the manager's aborted tasks be dropped, which leaves only the simulators on the heap.
     sleep(SETTLING).await;
-    let simulators_mebibytes = usage::heap_mebibytes();
     let made = [Kind::Vpc, Kind::Instance].map(|kind| rig.account.truth().created(kind));
     if made != [clusters, clusters * MACHINES_PER_CLUSTER].map(|count| count as u64) {
         return Err(format!(
@@ -125,16 +144,7 @@ pub async fn measure(clusters: usize, rate_limits: bool) -> Outcome<Figures> {
         )
         .into());
     }
-    Ok(Figures {
-        clusters,
-        create,
-        idle,
-        restart,
-        allocations: usage::allocations(),
-        cpu_seconds: usage::cpu_seconds()?,
-        peak_mebibytes: usage::peak_mebibytes()?,
-        simulators_mebibytes,
-    })
+    Ok((rig, [create, idle, restart]))
 }
 
 /// Several times what AWS's rate of launches allows.
@@ -196,4 +206,21 @@ fn total(metrics: &str, start: &str) -> u64 {
     samples
         .filter_map(|(_, value)| value.parse::<u64>().ok())
         .sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use capra_sim::rig::block_on;
+
+    #[test]
+    fn copies_of_a_fleet_share_neither_account_nor_calls() {
+        let [alone, among_others] = [1, 2].map(|copies| {
+            let copies = NonZeroUsize::new(copies).unwrap();
+            let figures = block_on(measure(1, copies, false)).unwrap();
+            (figures.clusters, figures.create.aws_writes)
+        });
+        assert!(alone.1 > MACHINES_PER_CLUSTER as u64);
+        assert_eq!(among_others, alone);
+    }
 }

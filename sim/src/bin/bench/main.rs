@@ -33,6 +33,10 @@ struct Arguments {
     /// clusters counts towards the creation of its last, and no limit is checked
     #[arg(long)]
     rate_limits: bool,
+    /// Run this many fleets of each size at once, sharing only their process, and report one
+    /// fleet's share. This tells the cost of holding more data from the cost of a larger fleet
+    #[arg(long, value_name = "N", default_value = "1")]
+    copies: NonZeroUsize,
     /// Run one size in this process, and print its figures as JSON
     #[arg(long, hide = true)]
     measure: Option<usize>,
@@ -52,7 +56,8 @@ fn main() -> ExitCode {
 /// Returns whether every limit holds.
 fn run(mut arguments: Arguments) -> Outcome<bool> {
     if let Some(clusters) = arguments.measure {
-        let figures = block_on(fleet::measure(clusters, arguments.rate_limits))?;
+        let measuring = fleet::measure(clusters, arguments.copies, arguments.rate_limits);
+        let figures = block_on(measuring)?;
         println!("{}", serde_json::to_string(&figures)?);
         return Ok(true);
     }
@@ -61,7 +66,7 @@ fn run(mut arguments: Arguments) -> Outcome<bool> {
     let runs = arguments
         .clusters
         .iter()
-        .map(|&clusters| measure_apart(clusters, arguments.rate_limits));
+        .map(|&clusters| measure_apart(clusters, &arguments));
     let runs = runs.collect::<Outcome<Vec<_>>>()?;
     print!("{}", report::table(&runs));
     if arguments.rate_limits {
@@ -75,11 +80,12 @@ fn run(mut arguments: Arguments) -> Outcome<bool> {
 }
 
 /// Peak memory is kept for a whole process, so no size may share one with another.
-fn measure_apart(clusters: NonZeroUsize, rate_limits: bool) -> Outcome<Figures> {
+fn measure_apart(clusters: NonZeroUsize, arguments: &Arguments) -> Outcome<Figures> {
     eprintln!("running {clusters} clusters");
     let output = Command::new(std::env::current_exe()?)
         .arg(format!("--measure={clusters}"))
-        .args(rate_limits.then_some("--rate-limits"))
+        .arg(format!("--copies={}", arguments.copies))
+        .args(arguments.rate_limits.then_some("--rate-limits"))
         .stderr(Stdio::inherit())
         .output()?;
     if !output.status.success() {
