@@ -165,6 +165,13 @@ def test_a_second_run_writes_nothing_anywhere(sandbox, assets, originals):
         found = [it for kind in ("Secret", "AWSCluster") for it in sandbox.kube.items(kind, NAMESPACE)]
         return [(it["metadata"]["name"], it["metadata"]["resourceVersion"]) for it in found]
 
+    def bucket_is_forgotten():
+        name = assets.cluster.name
+        annotations = sandbox.kube.get("AWSCluster", name, NAMESPACE)["metadata"]["annotations"]
+        return f'"bucket/openshift-bootstrap-data-{name}"' not in annotations["capra.lattice.dev/ledger"]
+
+    # The manager's last write for the first run can come after that command has ended.
+    assets.cluster.wait("the deleted bucket to leave the ledger", bucket_is_forgotten)
     earlier, before = len(sandbox.account.all_calls()), (assets.files(), objects())
     assert assets.changes("install") == []
     for hook in ("infra-ready", "ignition", "destroy-bootstrap", "post-destroy"):
