@@ -5,6 +5,7 @@
 //! that play the user panic when the API server refuses, since that is a fault of the test.
 
 mod cluster_api;
+mod identities;
 mod manager;
 mod objects;
 mod pools;

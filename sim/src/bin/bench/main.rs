@@ -11,7 +11,7 @@ use std::process::{Command, ExitCode, Stdio};
 use capra_sim::rig::block_on;
 use clap::Parser;
 
-use fleet::Figures;
+use fleet::{Figures, Shape};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -29,10 +29,8 @@ struct Arguments {
         default_value = "20,200,1000"
     )]
     clusters: Vec<NonZeroUsize>,
-    /// Keep AWS's rate limits. A large fleet then takes hours to launch, so the upkeep of its first
-    /// clusters counts towards the creation of its last, and no limit is checked
-    #[arg(long)]
-    rate_limits: bool,
+    #[command(flatten)]
+    shape: Shape,
     /// Run this many fleets of each size at once, sharing only their process, and report one
     /// fleet's share. This tells the cost of holding more data from the cost of a larger fleet
     #[arg(long, value_name = "N", default_value = "1")]
@@ -56,7 +54,7 @@ fn main() -> ExitCode {
 /// Returns whether every limit holds.
 fn run(mut arguments: Arguments) -> Outcome<bool> {
     if let Some(clusters) = arguments.measure {
-        let measuring = fleet::measure(clusters, arguments.copies, arguments.rate_limits);
+        let measuring = fleet::measure(clusters, arguments.copies, arguments.shape);
         let figures = block_on(measuring)?;
         println!("{}", serde_json::to_string(&figures)?);
         return Ok(true);
@@ -69,7 +67,7 @@ fn run(mut arguments: Arguments) -> Outcome<bool> {
         .map(|&clusters| measure_apart(clusters, &arguments));
     let runs = runs.collect::<Outcome<Vec<_>>>()?;
     print!("{}", report::table(&runs));
-    if arguments.rate_limits {
+    if arguments.shape.rate_limits {
         return Ok(true);
     }
     let breaches = report::breaches(&runs);
@@ -85,7 +83,8 @@ fn measure_apart(clusters: NonZeroUsize, arguments: &Arguments) -> Outcome<Figur
     let output = Command::new(std::env::current_exe()?)
         .arg(format!("--measure={clusters}"))
         .arg(format!("--copies={}", arguments.copies))
-        .args(arguments.rate_limits.then_some("--rate-limits"))
+        .args(arguments.shape.rate_limits.then_some("--rate-limits"))
+        .args(arguments.shape.tenants.then_some("--tenants"))
         .stderr(Stdio::inherit())
         .output()?;
     if !output.status.success() {
