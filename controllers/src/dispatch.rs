@@ -14,6 +14,7 @@ use crate::cache::{Address, Origin};
 use crate::context::Context;
 use crate::events::Events;
 use crate::identities::keeper;
+use crate::passes::Passes;
 use crate::reconcilers::{
     ClusterReconciler, LatticeReconciler, MachineReconciler, PoolReconciler, TemplateReconciler,
 };
@@ -140,7 +141,7 @@ struct Dispatcher {
     /// For each listing under way, the known objects that it has not shown yet.
     unconfirmed: BTreeMap<ObjectKind, BTreeSet<Key>>,
     workers: JoinSet<()>,
-    passes: BTreeMap<ObjectKind, Arc<Semaphore>>,
+    passes: BTreeMap<ObjectKind, Arc<Passes>>,
 }
 
 impl Dispatcher {
@@ -208,11 +209,7 @@ impl Dispatcher {
         }
         let (context, mailbox) = (self.context.clone(), Arc::new(Mailbox::default()));
         mailboxes.insert(address.clone(), mailbox.clone());
-        let passes = self
-            .passes
-            .entry(address.0)
-            .or_insert_with(|| Arc::new(Semaphore::new(worker::PASSES_AT_ONCE)))
-            .clone();
+        let passes = self.passes.entry(address.0).or_default().clone();
         match address.0 {
             ObjectKind::AWSCluster => self.workers.spawn(worker::run::<ClusterReconciler>(
                 context, address, mailbox, passes,

@@ -13,6 +13,7 @@ pub mod manager;
 mod metrics;
 mod object;
 mod owners;
+mod passes;
 pub mod preflight;
 pub mod preview;
 mod reconcilers;

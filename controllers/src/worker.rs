@@ -4,29 +4,26 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use capra_engine::{Mailbox, retry_delay};
+use capra_engine::{Mailbox, Vigil, retry_delay};
 use capra_plan::Moment;
 use futures::FutureExt;
 use futures::future::OptionFuture;
-use tokio::sync::Semaphore;
 use tokio::time::sleep_until;
 use tracing::Instrument;
 
 use crate::cache::{Address, Origin};
 use crate::context::Context;
+use crate::object::Meta;
+use crate::passes::{Errand, Passes};
 use crate::reconcilers::{Held, Reconciler};
 use crate::store::StoreError;
 use crate::turn::Turn;
-
-/// How many objects of one kind may be in a pass at once. A pass needs several times the memory of
-/// a sleeping object, and after a restart every object is due. It fills two merged reads.
-pub const PASSES_AT_ONCE: usize = 400;
 
 pub async fn run<R: Reconciler>(
     context: Arc<Context>,
     address: Address,
     mailbox: Arc<Mailbox>,
-    passes: Arc<Semaphore>,
+    passes: Arc<Passes>,
 ) {
     let mut worker = Worker {
         context,
@@ -41,7 +38,7 @@ pub async fn run<R: Reconciler>(
     };
     while worker.wait().await {
         worker.context.metrics.queued(R::NAME, 1);
-        let _permit = passes.acquire().await;
+        let _room = passes.enter(worker.errand()).await;
         // Boxed, so that a sleeping worker does not hold the room that a pass needs.
         Box::pin(worker.pass()).await;
         worker.context.metrics.queued(R::NAME, -1);
@@ -100,6 +97,18 @@ impl<R: Reconciler> Worker<R> {
             mailboxes.remove(&self.address);
         }
         changed
+    }
+
+    fn errand(&self) -> Errand {
+        let is_deleting = || {
+            let cache = self.context.cache.read();
+            cache.meta(&self.address).is_some_and(Meta::is_deleting)
+        };
+        match self.mailbox.vigil() {
+            Vigil::Awaiting => Errand::FollowUp,
+            Vigil::Watching if !is_deleting() => Errand::FollowUp,
+            Vigil::Watching | Vigil::None => Errand::Begin,
+        }
     }
 
     async fn pass(&mut self) {

@@ -107,3 +107,33 @@ async fn an_idle_fleet_is_read_by_the_page_while_one_cluster_backs_off() {
         .says(AWSCluster, &stuck, &["RulesPerSecurityGroupLimitExceeded"])
         .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_instance_is_reported_within_a_minute_while_many_tenants_launch() {
+    let (world, cluster) = World::with_cluster().await;
+    let [_, worker] = world.populate(&cluster).await;
+    // Each set of credentials has its own turns to launch, and together they outnumber the passes.
+    for tenant in (0..12).map(|index| format!("team-{index}")) {
+        world.static_identity(&tenant, &tenant);
+        let theirs = world.cluster(&tenant, &tenant);
+        world.add_workers(&theirs.spec(acting_as(STATIC, &tenant)).create(), 70);
+    }
+    world
+        .eventually("all of them are launching", || {
+            world.ready_count(AWSCluster) == 13
+        })
+        .await;
+    sleep(seconds(30)).await;
+
+    let outsider = world.account.outsider();
+    let lost = world.instance(&worker).id;
+    outsider.reclaim_instance(&lost).expect("it is running");
+
+    world
+        .within(minutes(1), "the machine is not ready", || {
+            !world.is_ready(AWSMachine, &worker)
+        })
+        .await;
+    let launched = world.created(Kind::Instance);
+    assert!(launched < 440, "{launched} launched, so the crowd had gone");
+}
