@@ -1,7 +1,7 @@
 //! The watched objects.
 
 mod concerned;
-mod index;
+mod tenancy;
 mod update;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,10 +12,10 @@ use capra_plan::installation;
 use capra_plan::pool::MachinePool;
 
 use crate::identities::{Identities, Link};
+use crate::index::Index;
 use crate::object::{AwsCluster, AwsMachine, AwsPool, Lattice, Meta, Object};
 use crate::owners::{Cluster, Machine};
 use crate::store::{Key, ObjectKind};
-use index::Index;
 
 pub type Table<Spec, Status> = BTreeMap<Key, Arc<Object<Spec, Status>>>;
 /// An object that has a worker.
@@ -40,10 +40,14 @@ pub struct Cache {
     /// The names of each Cluster's AWSMachinePools. Those that name no Cluster yet are under their
     /// namespace and an empty name.
     pool_members: Index<Key, String>,
+    /// The names of each Cluster's unfilled templates.
+    template_members: Index<Key, String>,
     /// The AWSClusters under each Cluster name.
     namesakes: Index<String, Key>,
     /// The Clusters in which some object names each identity.
     tenants: Index<Link, Key>,
+    /// Whether anything that the keeper of identities reads has changed since it was last told.
+    identity_use_changed: bool,
     /// Each AWSMachine's and AWSMachinePool's provider ID. An `Index` would take a node for each.
     claims: BTreeSet<(ObjectKind, String, Key)>,
 }
@@ -119,31 +123,6 @@ impl Cache {
         }
     }
 
-    /// The identities that some object names, whether or not they exist.
-    pub fn named_identities(&self) -> impl Iterator<Item = &Link> {
-        self.tenants.keys()
-    }
-
-    /// What acts as an identity, each with its Cluster: AWSClusters, and the machines and pools
-    /// that have outlived theirs.
-    pub fn users_of<'a>(&'a self, identity: &'a Link) -> impl Iterator<Item = (&'a Key, &'a Meta)> {
-        self.tenants.get(identity).flat_map(move |cluster| {
-            let mut users = Vec::from_iter(
-                (self.aws_clusters_of(cluster))
-                    .filter_map(|it| Some((chosen_identity(it)?, &it.meta))),
-            );
-            if users.is_empty() {
-                let machines = (self.machines_of(cluster))
-                    .filter_map(|it| Some((recorded_identity(it)?, &it.meta)));
-                let pools = (self.pools_of(cluster))
-                    .filter_map(|it| Some((recorded_identity(it)?, &it.meta)));
-                users.extend(machines.chain(pools));
-            }
-            let users = users.into_iter().filter(move |(it, _)| it == identity);
-            users.map(move |(_, meta)| (cluster, meta))
-        })
-    }
-
     pub fn meta(&self, (kind, key): &Address) -> Option<&Meta> {
         match kind {
             ObjectKind::AWSCluster => self.aws_clusters.get(key).map(|it| &it.meta),
@@ -173,13 +152,4 @@ impl Cache {
             _ => BTreeSet::new(),
         }
     }
-}
-
-fn chosen_identity(object: &AwsCluster) -> Option<Link> {
-    let reference = object.spec.identity_ref.as_ref();
-    object.fault.is_none().then(|| Link::of(reference))
-}
-
-fn recorded_identity<Spec, Status>(object: &Object<Spec, Status>) -> Option<Link> {
-    Link::parse(object.ledger.as_ref()?.identity.as_deref()?)
 }

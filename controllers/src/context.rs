@@ -38,11 +38,13 @@ pub struct Context {
 impl Context {
     /// Updates the cache, and rings for the other objects that the change concerns.
     pub fn absorb(&self, kind: ObjectKind, key: &Key, value: Option<&Value>, origin: Origin) {
-        let concerned = self.cache.write().update(kind, key, value, origin);
-        let is_routine = matches!(kind, ObjectKind::Machine | ObjectKind::AWSMachine);
-        if !is_routine || value.is_none() {
+        let mut cache = self.cache.write();
+        let concerned = cache.update(kind, key, value, origin);
+        if cache.take_identity_use_change() {
             self.identity_use_changed.notify_one();
         }
+        // Workers take the two locks in the other order.
+        drop(cache);
         let mailboxes = self.mailboxes.lock();
         for mailbox in concerned
             .iter()

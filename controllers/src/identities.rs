@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::credentials;
+use crate::index::Index;
 use crate::object::Meta;
 use crate::store::{Key, ObjectKind};
 pub use grant::{NOT_RETRIEVED, SOURCE_UNAUTHORIZED, UNAUTHORIZED};
@@ -96,6 +97,14 @@ impl Identity {
         }
     }
 
+    /// Whose credentials assume a role.
+    fn source(&self) -> Option<Link> {
+        match &self.spec {
+            Spec::Role(role) => Some(Link::of(role.source_identity_ref.as_ref())),
+            _ => None,
+        }
+    }
+
     /// The name of the Secret that a static identity reads.
     fn secret(&self) -> Option<&str> {
         match &self.spec {
@@ -124,6 +133,10 @@ fn bare_meta(object: &Value) -> Meta {
 #[derive(Default)]
 pub struct Identities {
     objects: BTreeMap<Link, Identity>,
+    /// The roles that have each identity as their source.
+    assumed_from: Index<Link, Link>,
+    /// The static identities that name each Secret.
+    readers: Index<String, Link>,
     /// By name.
     secrets: BTreeMap<String, Secret>,
     /// The manager's own credentials.
@@ -162,6 +175,9 @@ impl Identities {
                 .insert(link.clone(), Identity::parse(kind, value)),
             None => self.objects.remove(&link),
         };
+        let copies = [old.as_ref(), self.objects.get(&link)];
+        (self.assumed_from).refile(copies.map(|it| Some((it?.source()?, link.clone()))));
+        (self.readers).refile(copies.map(|it| Some((it?.secret()?.to_owned(), link.clone()))));
         let changed = old.as_ref().map(|it| &it.spec) != self.spec(&link);
         Vec::from_iter(changed.then_some(link))
     }
@@ -176,7 +192,7 @@ impl Identities {
         let mut changed = Vec::new();
         if self.secrets.remove(name).as_ref().map(|it| &it.keys) != new.as_ref().map(|it| &it.keys)
         {
-            changed.extend(self.readers(name).map(|(link, _)| link.clone()));
+            changed.extend(self.readers.get(&name.to_owned()).cloned());
         }
         self.secrets.extend(new.map(|new| (name.to_owned(), new)));
         if name == credentials::SECRET {
@@ -194,23 +210,68 @@ impl Identities {
     pub fn chain(&self, start: Link) -> Vec<Link> {
         let (mut chain, mut next) = (Vec::new(), Some(start));
         while let Some(link) = next {
-            next = match self.spec(&link) {
-                Some(Spec::Role(role)) if !chain.contains(&link) => {
-                    Some(Link::of(role.source_identity_ref.as_ref()))
-                }
-                _ => None,
-            };
+            let unvisited = self.objects.get(&link).filter(|_| !chain.contains(&link));
+            next = unvisited.and_then(Identity::source);
             chain.push(link);
         }
         chain
     }
 
+    /// The identities whose chains have one of these links, the links themselves included.
+    pub fn leading_to(&self, mut links: Vec<Link>) -> BTreeSet<Link> {
+        let mut starts = BTreeSet::new();
+        while let Some(link) = links.pop() {
+            if starts.insert(link.clone()) {
+                links.extend(self.assumed_from.get(&link).cloned());
+            }
+        }
+        starts
+    }
+
     fn spec(&self, link: &Link) -> Option<&Spec> {
         self.objects.get(link).map(|identity| &identity.spec)
     }
+}
 
-    /// The static identities that name a Secret.
-    fn readers(&self, secret: &str) -> impl Iterator<Item = (&Link, &Identity)> {
-        (self.objects.iter()).filter(move |(_, it)| it.secret() == Some(secret))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(links: impl IntoIterator<Item = Link>) -> Vec<String> {
+        links.into_iter().map(|link| link.name).collect()
+    }
+
+    #[test]
+    fn roles_are_found_from_their_source_as_they_are_edited_and_in_a_loop() {
+        let (mut identities, kind) = (Identities::default(), IdentityKind::Role);
+        let mut leading_to_hub = |name: &str, source: Option<&str>| {
+            let role = source.map(|source| {
+                let source = json!({"kind": kind.to_string(), "name": source});
+                json!({"spec": {"roleARN": "arn", "sourceIdentityRef": source}})
+            });
+            identities.update(kind, name, role.as_ref());
+            let name = "hub".into();
+            names(identities.leading_to(vec![Link { kind, name }]))
+        };
+        assert_eq!(leading_to_hub("rim", Some("spoke")), ["hub"]);
+        assert_eq!(
+            leading_to_hub("spoke", Some("hub")),
+            ["hub", "rim", "spoke"]
+        );
+        assert_eq!(leading_to_hub("hub", Some("rim")), ["hub", "rim", "spoke"]);
+        assert_eq!(leading_to_hub("rim", Some("other")), ["hub", "spoke"]);
+        assert_eq!(leading_to_hub("spoke", None), ["hub"]);
+    }
+
+    #[test]
+    fn a_secret_concerns_the_identities_that_name_it_now() {
+        let mut identities = Identities::default();
+        for (name, secret) in [("a", "old"), ("b", "old"), ("a", "new")] {
+            let identity = json!({"spec": {"secretRef": secret}});
+            identities.update(IdentityKind::Static, name, Some(&identity));
+        }
+        let concerned =
+            ["old", "new"].map(|it| names(identities.update_secret(it, Some(&json!({})))));
+        assert_eq!(concerned, [["b"], ["a"]]);
     }
 }

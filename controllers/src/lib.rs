@@ -9,6 +9,7 @@ mod dispatch;
 mod events;
 pub mod hooks;
 mod identities;
+mod index;
 pub mod manager;
 mod metrics;
 mod object;

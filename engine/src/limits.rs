@@ -77,7 +77,8 @@ impl SharedLimits {
 
     pub fn of(&self, account_id: &str, region: &str) -> Arc<Limits> {
         let mut all = self.by_account.lock();
-        let sibling = all.iter().find(|((id, _), _)| id == account_id);
+        let mut siblings = all.range((account_id.to_owned(), String::new())..);
+        let sibling = siblings.next().filter(|((id, _), _)| id == account_id);
         let global = sibling.map(|(_, limits)| limits.global.clone());
         let new = || Limits {
             global: global.unwrap_or_default(),

@@ -12,15 +12,9 @@ use crate::store::{Key, ObjectKind};
 
 impl Cache {
     /// The objects whose chain of identities has one of these links.
-    pub(super) fn relying_on(&self, links: &[Link]) -> Vec<Address> {
-        if links.is_empty() {
-            return vec![];
-        }
-        let relies = |start: &&Link| {
-            let chain = self.identities.chain(Link::clone(start));
-            chain.iter().any(|link| links.contains(link))
-        };
-        let users = (self.named_identities().filter(relies)).flat_map(|it| self.users_of(it));
+    pub(super) fn relying_on(&self, links: Vec<Link>) -> Vec<Address> {
+        let starts = self.identities.leading_to(links);
+        let users = starts.iter().flat_map(|it| self.users_of(it));
         let clusters = users.map(|(cluster, _)| cluster.clone());
         self.everything_in_each(clusters.collect())
     }
@@ -51,12 +45,12 @@ impl Cache {
         cares: impl Fn(&AwsMachine) -> bool,
     ) -> impl Iterator<Item = Address> {
         let pools = (self.pools_of(cluster)).map(|it| (ObjectKind::AWSMachinePool, it.meta.key()));
-        let templates = self
-            .unfilled_templates
-            .range(Key::new(&cluster.namespace, "")..)
-            .take_while(move |(key, _)| key.namespace == cluster.namespace)
-            .filter(move |(_, it)| it.cluster().as_ref() == Some(cluster))
-            .map(|(key, _)| (ObjectKind::AWSMachineTemplate, key.clone()));
+        let templates = (self.template_members.get(cluster)).map(|name| {
+            (
+                ObjectKind::AWSMachineTemplate,
+                Key::new(&cluster.namespace, name),
+            )
+        });
         self.machines_of(cluster)
             .filter(move |it| cares(it))
             .map(|it| (ObjectKind::AWSMachine, it.meta.key()))

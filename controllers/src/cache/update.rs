@@ -13,13 +13,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::concerned::parent;
-use super::{Address, Cache, Origin, Table, chosen_identity, recorded_identity};
+use super::{Address, Cache, Origin, Table};
 use crate::object::{Meta, Object};
 use crate::owners::{Cluster, Machine};
 use crate::store::{Key, ObjectKind};
 
 /// The copies before and after a change.
-type Replaced<Spec, Status> = [Option<Arc<Object<Spec, Status>>>; 2];
+pub(super) type Replaced<Spec, Status> = [Option<Arc<Object<Spec, Status>>>; 2];
 
 fn replace<Spec, Status>(
     table: &mut Table<Spec, Status>,
@@ -47,7 +47,7 @@ where
 }
 
 /// What the copies before and after a change file in an index.
-fn filed<Spec, Status, Pair>(
+pub(super) fn filed<Spec, Status, Pair>(
     copies: &Replaced<Spec, Status>,
     pair: impl Fn(&Object<Spec, Status>) -> Option<Pair>,
 ) -> [Option<Pair>; 2] {
@@ -101,7 +101,10 @@ impl Cache {
             }
             ObjectKind::AWSMachineTemplate => {
                 let value = value.filter(|template| is_unfilled(template));
-                replace(&mut self.unfilled_templates, key, value, origin);
+                if let Some(copies) = replace(&mut self.unfilled_templates, key, value, origin) {
+                    let memberships = filed(&copies, |it| Some((it.cluster()?, key.name.clone())));
+                    self.template_members.refile(memberships);
+                }
                 vec![]
             }
             ObjectKind::AWSClusterControllerIdentity => {
@@ -114,14 +117,16 @@ impl Cache {
                 self.update_identity(IdentityKind::Static, key, value)
             }
             ObjectKind::Secret => {
+                self.identity_use_changed = true;
                 let changed = self.identities.update_secret(&key.name, value);
-                self.relying_on(&changed)
+                self.relying_on(changed)
             }
             ObjectKind::Namespace => self.update_namespace(&key.name, value),
             ObjectKind::Cluster => {
-                match replace_facts(&mut self.clusters, key.clone(), value.map(Cluster::parse))
-                    .as_slice()
-                {
+                let changed =
+                    replace_facts(&mut self.clusters, key.clone(), value.map(Cluster::parse));
+                self.note_cluster_standing(&changed);
+                match changed.as_slice() {
                     [] => vec![],
                     _ => self.everything_in(key),
                 }
@@ -158,8 +163,9 @@ impl Cache {
         key: &Key,
         value: Option<&Value>,
     ) -> Vec<Address> {
+        self.identity_use_changed = true;
         let changed = self.identities.update(kind, &key.name, value);
-        self.relying_on(&changed)
+        self.relying_on(changed)
     }
 
     fn update_namespace(&mut self, name: &str, value: Option<&Value>) -> Vec<Address> {
@@ -180,7 +186,7 @@ impl Cache {
         copies: Replaced<AWSClusterSpec, AWSClusterStatus>,
     ) -> Vec<Address> {
         (self.namesakes).refile(filed(&copies, |it| Some((it.cluster()?.name, key.clone()))));
-        (self.tenants).refile(filed(&copies, |it| chosen_identity(it).zip(it.cluster())));
+        self.refile_tenant(&copies);
         let [old, new] = copies;
         let Some(cluster) = new.as_ref().or(old.as_ref()).and_then(|it| it.cluster()) else {
             return vec![];
@@ -211,7 +217,7 @@ impl Cache {
         if let [Some(gone), None] = &copies {
             concerned.extend(gone.meta.pool().map(|it| (ObjectKind::AWSMachinePool, it)));
         }
-        (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        self.refile_lodger(&copies);
         let ids = filed(&copies, |it| it.spec.provider_id.clone());
         self.refile_claim(ObjectKind::AWSMachine, key, ids);
         let memberships = filed(&copies, |it| Some((it.cluster()?, key.name.clone())));
@@ -225,7 +231,7 @@ impl Cache {
         key: &Key,
         copies: Replaced<AWSMachinePoolSpec, AWSMachinePoolStatus>,
     ) -> Vec<Address> {
-        (self.tenants).refile(filed(&copies, |it| recorded_identity(it).zip(it.cluster())));
+        self.refile_lodger(&copies);
         let ids = filed(&copies, |it| it.spec.provider_id.clone());
         self.refile_claim(ObjectKind::AWSMachinePool, key, ids);
         self.pool_members.refile(filed(&copies, |it| {

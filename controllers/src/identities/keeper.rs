@@ -29,7 +29,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(30);
 
 /// What the clusters that rely on one identity are doing. It looks at no more of them than an
-/// answer takes, since a round follows every change to any of them.
+/// answer takes, since a round follows whenever one of them comes, goes or is paused.
 struct Demand<'a> {
     context: &'a Context,
     cache: &'a Cache,
