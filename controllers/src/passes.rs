@@ -3,8 +3,10 @@
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// A pass needs several times the memory of a sleeping object, and after a restart every object is
-/// due. This many fill two merged reads.
-const AT_ONCE: usize = 400;
+/// due. This many fill three merged reads.
+const AT_ONCE: usize = 600;
+/// One read fewer, so that launches which hang cannot take all the room.
+const BEGINNINGS_AT_ONCE: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Errand {
@@ -17,7 +19,7 @@ pub enum Errand {
 
 pub struct Passes {
     all: Semaphore,
-    /// Beginnings wait here first, so none is in the way of a follow-up for longer than one pass.
+    /// Beginnings wait here first, where they are in no follow-up's way.
     beginnings: Semaphore,
 }
 
@@ -25,18 +27,22 @@ impl Default for Passes {
     fn default() -> Self {
         Self {
             all: Semaphore::new(AT_ONCE),
-            beginnings: Semaphore::new(AT_ONCE),
+            beginnings: Semaphore::new(BEGINNINGS_AT_ONCE),
         }
     }
 }
 
 impl Passes {
     /// Waits for room, which is taken until the permits are dropped.
-    pub async fn enter(&self, errand: Errand) -> [Option<SemaphorePermit<'_>>; 2] {
-        let beginning = match errand {
-            Errand::Begin => self.beginnings.acquire().await.ok(),
-            Errand::FollowUp => None,
-        };
+    pub async fn enter(&self, errand: impl Fn() -> Errand) -> [Option<SemaphorePermit<'_>>; 2] {
+        if errand() == Errand::FollowUp {
+            let room = self.all.acquire().await.ok();
+            // The object may have been deleted while it waited.
+            if errand() == Errand::FollowUp {
+                return [room, None];
+            }
+        }
+        let beginning = self.beginnings.acquire().await.ok();
         [self.all.acquire().await.ok(), beginning]
     }
 }
@@ -47,22 +53,26 @@ mod tests {
 
     use super::*;
 
+    fn fill(passes: &Passes, errand: Errand) -> Vec<[Option<SemaphorePermit<'_>>; 2]> {
+        std::iter::from_fn(|| passes.enter(move || errand).now_or_never()).collect()
+    }
+
     #[test]
-    fn a_follow_up_overtakes_beginnings_but_does_not_starve_them() {
+    fn beginnings_leave_room_for_follow_ups() {
         let passes = Passes::default();
-        let enter = |errand| Box::pin(passes.enter(errand));
-        let mut inside = Vec::from_iter((0..AT_ONCE).map(|_| enter(Errand::Begin).now_or_never()));
-        let (mut beginning, mut follow_up) = (enter(Errand::Begin), enter(Errand::FollowUp));
-        assert!((&mut beginning).now_or_never().is_none());
-        assert!((&mut follow_up).now_or_never().is_none());
+        let inside = [Errand::Begin, Errand::FollowUp].map(|errand| fill(&passes, errand));
+        assert_eq!(inside.each_ref().map(Vec::len), [400, 200]);
+    }
 
-        inside.pop();
+    #[test]
+    fn follow_ups_do_not_starve_a_beginning() {
+        let passes = Passes::default();
+        let mut inside = fill(&passes, Errand::FollowUp);
+        let [mut beginning, mut later] =
+            [Errand::Begin, Errand::FollowUp].map(|errand| Box::pin(passes.enter(move || errand)));
         assert!((&mut beginning).now_or_never().is_none());
-        let entered = follow_up.now_or_never().unwrap();
-
-        let mut later = enter(Errand::FollowUp);
         assert!((&mut later).now_or_never().is_none());
-        drop(entered);
+        inside.pop();
         assert!((&mut later).now_or_never().is_none());
         assert!(beginning.now_or_never().is_some());
     }

@@ -25,6 +25,8 @@ pub use pool::PoolReconciler;
 pub use template::TemplateReconciler;
 
 use crate::cache::{Cache, Table};
+use crate::object::Object;
+use crate::passes::Errand;
 use crate::store::{ObjectKind, StoreError};
 
 /// When the next pass is due if nothing else prompts it.
@@ -44,4 +46,12 @@ pub trait Reconciler: Default + Send + 'static {
     fn conditions(status: &mut Self::Status) -> &mut Vec<Condition>;
     fn is_ready(status: &Self::Status) -> bool;
     fn reconcile(&mut self, held: &mut Held<Self>) -> impl Future<Output = Next> + Send;
+
+    /// It goes by the object alone, so that it holds after a restart too.
+    fn errand(object: &Object<Self::Spec, Self::Status>) -> Errand {
+        match object.ledger.is_some() && !object.meta.is_deleting() {
+            true => Errand::FollowUp,
+            false => Errand::Begin,
+        }
+    }
 }

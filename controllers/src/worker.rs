@@ -4,7 +4,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use capra_engine::{Mailbox, Vigil, retry_delay};
+use capra_engine::{Mailbox, retry_delay};
 use capra_plan::Moment;
 use futures::FutureExt;
 use futures::future::OptionFuture;
@@ -13,7 +13,6 @@ use tracing::Instrument;
 
 use crate::cache::{Address, Origin};
 use crate::context::Context;
-use crate::object::Meta;
 use crate::passes::{Errand, Passes};
 use crate::reconcilers::{Held, Reconciler};
 use crate::store::StoreError;
@@ -38,7 +37,7 @@ pub async fn run<R: Reconciler>(
     };
     while worker.wait().await {
         worker.context.metrics.queued(R::NAME, 1);
-        let _room = passes.enter(worker.errand()).await;
+        let _room = passes.enter(|| worker.errand()).await;
         // Boxed, so that a sleeping worker does not hold the room that a pass needs.
         Box::pin(worker.pass()).await;
         worker.context.metrics.queued(R::NAME, -1);
@@ -100,14 +99,11 @@ impl<R: Reconciler> Worker<R> {
     }
 
     fn errand(&self) -> Errand {
-        let is_deleting = || {
-            let cache = self.context.cache.read();
-            cache.meta(&self.address).is_some_and(Meta::is_deleting)
-        };
-        match self.mailbox.vigil() {
-            Vigil::Awaiting => Errand::FollowUp,
-            Vigil::Watching if !is_deleting() => Errand::FollowUp,
-            Vigil::Watching | Vigil::None => Errand::Begin,
+        let cache = self.context.cache.read();
+        match R::table(&cache).get(&self.address.1) {
+            Some(object) if self.failures == 0 => R::errand(object),
+            // The last pass may have started something that it could not record.
+            _ => Errand::FollowUp,
         }
     }
 

@@ -24,4 +24,4 @@ pub use cloud::{Cloud, Connector, Credentials, Role};
 pub use converge::{Subject, converge};
 pub use fence::Fence;
 pub use metrics::AwsMetrics;
-pub use poller::{Mailbox, Subscription, Vigil};
+pub use poller::{Mailbox, Subscription};

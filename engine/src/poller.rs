@@ -48,17 +48,6 @@ fn rounds(sweep_period: Duration) -> [Round; ROUNDS] {
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// The most that the poller does for an object.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Vigil {
-    #[default]
-    None,
-    /// It reads what has settled, in case that changes.
-    Watching,
-    /// It reads every few seconds, since a change is due.
-    Awaiting,
-}
-
 /// Where an object's worker is reached.
 #[derive(Default)]
 pub struct Mailbox {
@@ -66,7 +55,6 @@ pub struct Mailbox {
     rung: AtomicBool,
     look_wanted: AtomicBool,
     news: Mutex<Vec<Resource>>,
-    vigil: Mutex<Vigil>,
 }
 
 impl Mailbox {
@@ -87,10 +75,6 @@ impl Mailbox {
 
     pub fn take_ring(&self) -> bool {
         self.rung.swap(false, Ordering::SeqCst)
-    }
-
-    pub fn vigil(&self) -> Vigil {
-        *self.vigil.lock()
     }
 
     /// Hands over the poller's news. Returns whether it calls for a whole new look.
@@ -186,10 +170,6 @@ impl Subscription {
             entry.fingerprint = fingerprint(resource);
             watched.push((index, resource.id().clone()));
         }
-        let vigils = watched
-            .iter()
-            .map(|(index, _)| poller.rounds[*index].vigil());
-        *self.mailbox.vigil.lock() = vigils.max().unwrap_or_default();
         for stale in std::mem::replace(&mut self.watched, watched) {
             if !self.watched.contains(&stale) {
                 poller.awaited[stale.0]
@@ -207,13 +187,6 @@ impl Drop for Subscription {
 }
 
 impl Round {
-    fn vigil(self) -> Vigil {
-        match self.urgent {
-            true => Vigil::Awaiting,
-            false => Vigil::Watching,
-        }
-    }
-
     /// Pauses double at first, so that what is quick is seen quickly and what is slow costs little.
     fn pause(self, age: Duration) -> Duration {
         age.clamp(

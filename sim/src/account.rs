@@ -153,7 +153,7 @@ impl Account {
         Self::with_id(ACCOUNT_ID, seed, weather)
     }
 
-    fn with_id(id: &'static str, seed: u64, weather: Weather) -> Self {
+    fn with_id(id: &str, seed: u64, weather: Weather) -> Self {
         Self(Arc::new(Shared {
             neighbours: Mutex::default(),
             state: Mutex::new(State::new(id, seed, weather)),
@@ -167,7 +167,12 @@ impl Account {
     /// Another, empty account. Whoever connects from now on with this access key ID, or with one of
     /// its roles, reaches that one.
     pub fn neighbour(&self, key: &str) -> Self {
-        let neighbour = Self::with_id(NEIGHBOUR_ID, 0, Weather::default());
+        self.neighbour_with_id(key, NEIGHBOUR_ID)
+    }
+
+    /// For more than one neighbour, since rate limits go by the ID.
+    pub fn neighbour_with_id(&self, key: &str, id: &str) -> Self {
+        let neighbour = Self::with_id(id, 0, Weather::default());
         let bucket_owners = self.state().bucket_owners.clone();
         neighbour.state().bucket_owners = bucket_owners;
         let mut neighbours = self.0.neighbours.lock();

@@ -10,7 +10,7 @@ use capra_engine::observe;
 use capra_plan::Pass;
 use capra_plan::conditions::{self, UNSUPPORTED};
 use capra_plan::machine::{self as plan, INSTANCE_READY, Input, LastApplied};
-use capra_plan::model::Instance;
+use capra_plan::model::{Instance, InstanceState};
 
 use super::home::Residence;
 use super::session::Session;
@@ -19,6 +19,7 @@ use super::{Held, Next, Reconciler, identity, supplies};
 use crate::cache::{Cache, Table};
 use crate::object::AwsMachine;
 use crate::owners::Machine;
+use crate::passes::Errand;
 use crate::store::{Key, ObjectKind};
 
 #[derive(Default)]
@@ -42,6 +43,18 @@ impl Reconciler for MachineReconciler {
 
     fn is_ready(status: &AWSMachineStatus) -> bool {
         status.ready == Some(true)
+    }
+
+    fn errand(object: &AwsMachine) -> Errand {
+        let state = (object.status.as_ref()).and_then(|it| it.instance_state.as_deref());
+        let is_under_way = match object.meta.is_deleting() {
+            true => state == Some(InstanceState::ShuttingDown.as_str()),
+            false => (object.spec.provider_id.as_ref()).is_some_and(|id| !id.is_empty()),
+        };
+        match is_under_way {
+            true => Errand::FollowUp,
+            false => Errand::Begin,
+        }
     }
 
     async fn reconcile(&mut self, held: &mut Held<Self>) -> Next {

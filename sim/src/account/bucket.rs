@@ -15,7 +15,7 @@ const CURRENT: &str = "null";
 const POLICY_LIMIT: usize = 20 * 1024;
 
 /// The ID of the account that holds each name. Neighbours share one.
-pub(super) type BucketOwners = Arc<Mutex<BTreeMap<String, &'static str>>>;
+pub(super) type BucketOwners = Arc<Mutex<BTreeMap<String, Arc<str>>>>;
 
 /// What a bucket holds that `Cloud` cannot read back.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,7 +64,9 @@ impl State {
             let message = "The requested bucket name is not available";
             return Err(with_status(409, "BucketAlreadyExists", message));
         }
-        self.bucket_owners.lock().insert(name.into(), self.id);
+        self.bucket_owners
+            .lock()
+            .insert(name.into(), self.id.clone());
         self.bucket_contents.entry(name.into()).or_default();
         Ok(self.create(Bucket {
             id: name.into(),

@@ -53,7 +53,7 @@ impl Caller {
             Proof::Key(key) => neighbours.get(key),
             Proof::Role { role, .. } => neighbours
                 .values()
-                .find(|other| other.state().id == account_of(&role.arn)),
+                .find(|other| *other.state().id == *account_of(&role.arn)),
             Proof::Lacking(_) => None,
         };
         Self {

@@ -220,7 +220,7 @@ impl Cloud for Endpoint {
             service: Service::Sts,
             name: "GetCallerIdentity",
         };
-        self.call(action, None, |state| Ok(state.id.to_owned()))
+        self.call(action, None, |state| Ok(state.id.to_string()))
             .await
     }
 

@@ -122,7 +122,7 @@ impl State {
             });
             state.insert(snapshot, Labels::new());
             state.count_creation(Kind::Image);
-            state.insert(image.clone(), labels(state.id));
+            state.insert(image.clone(), labels(&state.id));
             Ok(Reply::Made(image.into()))
         })
     }
@@ -130,7 +130,7 @@ impl State {
     pub(super) fn deregister_image(&mut self, id: &str) -> Outcome {
         let facets = self.need_record(Kind::Image, id)?.facets();
         require(
-            facets.contains(&("owner-id", self.id)),
+            facets.contains(&("owner-id", &*self.id)),
             "AuthFailure",
             "Not authorized for the image",
         )?;

@@ -229,7 +229,7 @@ impl Outsider {
             state
                 .bucket_owners
                 .lock()
-                .insert(name.into(), "999999999999")
+                .insert(name.into(), "999999999999".into())
         });
     }
 

@@ -116,7 +116,7 @@ impl State {
             self.insert(LifecycleHook::new(name, hook.clone()), Labels::new());
         }
         let reply = ScalingGroup::from(asked);
-        let (account, unique) = (self.id, self.new_id("0"));
+        let (account, unique) = (self.id.clone(), self.new_id("0"));
         self.create(ScalingGroup {
             arn: format!(
                 "arn:aws:autoscaling:{REGION}:{account}:autoScalingGroup:{unique}:autoScalingGroupName/{name}"

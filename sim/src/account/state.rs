@@ -33,7 +33,7 @@ pub(super) type Outcome = Result<Reply, Fault>;
 type Change = Box<dyn FnOnce(&mut State) + Send>;
 
 pub(super) struct State {
-    pub id: &'static str,
+    pub id: Arc<str>,
     born: Instant,
     pub now: Instant,
     pub weather: Weather,
@@ -103,10 +103,10 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(id: &'static str, seed: u64, weather: Weather) -> Self {
+    pub fn new(id: &str, seed: u64, weather: Weather) -> Self {
         let now = Instant::now();
         let mut state = Self {
-            id,
+            id: id.into(),
             born: now,
             now,
             weather,

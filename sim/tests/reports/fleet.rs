@@ -108,32 +108,77 @@ async fn an_idle_fleet_is_read_by_the_page_while_one_cluster_backs_off() {
         .await;
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_lost_instance_is_reported_within_a_minute_while_many_tenants_launch() {
-    let (world, cluster) = World::with_cluster().await;
-    let [_, worker] = world.populate(&cluster).await;
-    // Each set of credentials has its own turns to launch, and together they outnumber the passes.
-    for tenant in (0..12).map(|index| format!("team-{index}")) {
+const CROWD: usize = 840;
+
+/// Each set of credentials has its own turns, and together these outnumber the passes.
+fn add_crowd(world: &World) -> Vec<Key> {
+    let tenants = (0..12).map(|index| format!("team-{index}"));
+    let machines = tenants.flat_map(|tenant| {
         world.static_identity(&tenant, &tenant);
         let theirs = world.cluster(&tenant, &tenant);
-        world.add_workers(&theirs.spec(acting_as(STATIC, &tenant)).create(), 70);
+        world.add_workers(
+            &theirs.spec(acting_as(STATIC, &tenant)).create(),
+            CROWD / 12,
+        )
+    });
+    machines.collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_instance_is_reported_within_a_minute_while_many_tenants_launch() {
+    let (mut world, cluster) = World::with_cluster().await;
+    let [_, worker] = world.populate(&cluster).await;
+    // Its name puts it last among the workers that a restart starts.
+    let last = world.cluster("zoo", "zoo").create();
+    let last = world.launch(&last, "zebra").await;
+    add_crowd(&world);
+    world
+        .eventually("all are launching", || world.ready_count(AWSCluster) == 14)
+        .await;
+
+    for (machine, restarts) in [(&worker, false), (&last, true)] {
+        if restarts {
+            world.restart().await;
+        }
+        sleep(seconds(10)).await;
+        let (outsider, lost) = (world.account.outsider(), world.instance(machine).id);
+        outsider.reclaim_instance(&lost).expect("it is running");
+        world
+            .within(minutes(1), "the machine is not ready", || {
+                !world.is_ready(AWSMachine, machine)
+            })
+            .await;
     }
-    world
-        .eventually("all of them are launching", || {
-            world.ready_count(AWSCluster) == 13
-        })
-        .await;
-    sleep(seconds(30)).await;
-
-    let outsider = world.account.outsider();
-    let lost = world.instance(&worker).id;
-    outsider.reclaim_instance(&lost).expect("it is running");
-
-    world
-        .within(minutes(1), "the machine is not ready", || {
-            !world.is_ready(AWSMachine, &worker)
-        })
-        .await;
     let launched = world.created(Kind::Instance);
     assert!(launched < 440, "{launched} launched, so the crowd had gone");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_machines_of_a_crowd_come_and_go_without_waiting_for_the_last() {
+    let mut world = World::calm();
+    let machines = add_crowd(&world);
+    world
+        .eventually("some are ready", || world.ready_count(AWSMachine) >= 50)
+        .await;
+    let launched = world.created(Kind::Instance);
+    assert!(launched < 200, "{launched} were launched first");
+    world
+        .eventually("all are ready", || world.ready_count(AWSMachine) == CROWD)
+        .await;
+    settle().await;
+
+    // So slow a pace that a queue forms, as it does in a far larger fleet.
+    world.settings.rate_share = 0.2;
+    world.restart().await;
+    settle().await;
+    for machine in &machines {
+        world.delete_machine(machine);
+    }
+    world
+        .eventually("some are gone", || {
+            world.object_count(AWSMachine) <= CROWD - 50
+        })
+        .await;
+    let terminated = world.account.counts().of("TerminateInstances");
+    assert!(terminated < 250, "{terminated} were terminated first");
 }

@@ -176,7 +176,7 @@ fn prepare(clusters: usize, shape: Shape) -> Fleet {
         rig.settings.rate_share = UNLIMITED_SHARE;
     }
     let open_account = |index| {
-        let account = rig.account.neighbour(&tenant(index));
+        let account = (rig.account).neighbour_with_id(&tenant(index), &format!("{index:012}"));
         account.change_weather(|its| *its = weather.clone());
         account
     };
