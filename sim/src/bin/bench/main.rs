@@ -66,11 +66,11 @@ fn run(mut arguments: Arguments) -> Outcome<bool> {
         .iter()
         .map(|&clusters| measure_apart(clusters, &arguments));
     let runs = runs.collect::<Outcome<Vec<_>>>()?;
-    print!("{}", report::table(&runs));
+    print!("{}", report::table(&runs, arguments.shape));
     if arguments.shape.rate_limits {
         return Ok(true);
     }
-    let breaches = report::breaches(&runs);
+    let breaches = report::breaches(&runs, arguments.shape);
     for breach in &breaches {
         eprintln!("error: {breach}");
     }

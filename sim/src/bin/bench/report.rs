@@ -1,12 +1,14 @@
 //! The table, and the limits that its figures must keep.
 
-use crate::fleet::{Figures, MACHINES_PER_CLUSTER};
+use crate::fleet::{Figures, MACHINES_PER_CLUSTER, Shape};
 
 /// CPU time varies with whatever else the machine does, and with how much of a fleet fits in the
 /// processor's caches, so it may rise by this share.
 const CPU_TOLERANCE: f64 = 0.25;
 /// Allocations do neither, but the number of passes differs a little with the order of events.
 const ALLOCATION_TOLERANCE: f64 = 0.02;
+/// Tenants share no read, so nothing offsets the polls that a longer queue for writes adds.
+const TENANT_CALL_TOLERANCE: f64 = 0.02;
 const MEMORY_LIMIT_MEBIBYTES: f64 = 512.0;
 /// The memory limit holds for fleets up to this size.
 const MEMORY_LIMIT_CLUSTERS: usize = 1000;
@@ -42,10 +44,18 @@ impl Row {
     }
 }
 
-fn rows() -> [Row; 11] {
+fn rows(shape: Shape) -> [Row; 11] {
+    let polled = |name, total| Row {
+        tolerance: if shape.tenants {
+            TENANT_CALL_TOLERANCE
+        } else {
+            0.0
+        },
+        ..Row::new(name, total)
+    };
     [
-        Row::new("AWS calls to create", |run| run.create.aws_calls as f64),
-        Row::new("AWS calls in ten idle minutes", |run| {
+        polled("AWS calls to create", |run| run.create.aws_calls as f64),
+        polled("AWS calls in ten idle minutes", |run| {
             run.idle.aws_calls as f64
         }),
         Row::new("AWS calls after a restart", |run| {
@@ -82,13 +92,13 @@ fn rows() -> [Row; 11] {
     ]
 }
 
-pub fn table(runs: &[Figures]) -> String {
+pub fn table(runs: &[Figures], shape: Shape) -> String {
     let mut table = format!("| Clusters of {MACHINES_PER_CLUSTER} machines |");
     for run in runs {
         table += &format!(" {} in total | per cluster |", run.clusters);
     }
     table += &format!("\n|---|{}\n", "---:|---:|".repeat(runs.len()));
-    for row in rows() {
+    for row in rows(shape) {
         table += &format!("| {} |", row.name);
         for run in runs {
             let (total, each) = ((row.total)(run), row.per_cluster(run));
@@ -108,10 +118,14 @@ pub fn table(runs: &[Figures]) -> String {
 }
 
 /// Every limit that is broken. `runs` go from the smallest to the largest.
-pub fn breaches(runs: &[Figures]) -> Vec<String> {
+pub fn breaches(runs: &[Figures], shape: Shape) -> Vec<String> {
     let mut breaches = Vec::new();
     for (smaller, larger) in runs.iter().zip(runs.iter().skip(1)) {
-        breaches.extend(rows().iter().filter_map(|row| row.rise(smaller, larger)));
+        breaches.extend(
+            rows(shape)
+                .iter()
+                .filter_map(|row| row.rise(smaller, larger)),
+        );
     }
     for run in runs {
         let (clusters, peak_mebibytes) = (run.clusters, run.manager_mebibytes());
@@ -126,6 +140,10 @@ pub fn breaches(runs: &[Figures]) -> Vec<String> {
 mod tests {
     use super::*;
     use crate::fleet::Cost;
+
+    fn breaches(runs: &[Figures]) -> Vec<String> {
+        super::breaches(runs, Shape::default())
+    }
 
     fn run(clusters: usize, aws_calls: u64, cpu_seconds: f64, peak_mebibytes: f64) -> Figures {
         let idle = Cost {
@@ -171,8 +189,21 @@ mod tests {
     }
 
     #[test]
+    fn the_calls_of_tenants_may_rise_a_little() {
+        let shape = Shape {
+            tenants: true,
+            ..Shape::default()
+        };
+        let found = [10_100, 10_300].map(|calls| {
+            let runs = [run(100, 1000, 0.0, 0.0), run(1000, calls, 0.0, 0.0)];
+            super::breaches(&runs, shape).len()
+        });
+        assert_eq!(found, [0, 1]);
+    }
+
+    #[test]
     fn the_table_gives_totals_and_shares() {
-        let table = table(&[run(20, 50, 1.0, 30.0)]);
+        let table = table(&[run(20, 50, 1.0, 30.0)], Shape::default());
         assert!(
             table.contains("| AWS calls in ten idle minutes | 50 | 2.50 |\n"),
             "{table}"
