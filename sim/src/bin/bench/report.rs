@@ -7,7 +7,7 @@ use crate::fleet::{Figures, MACHINES_PER_CLUSTER, Shape};
 const CPU_TOLERANCE: f64 = 0.25;
 /// Allocations do neither, but the number of passes differs a little with the order of events.
 const ALLOCATION_TOLERANCE: f64 = 0.02;
-/// Tenants share no read, so nothing offsets the polls that a longer queue for writes adds.
+/// Tenants share no read, so nothing offsets chance, or the polls that a longer queue for writes adds.
 const TENANT_CALL_TOLERANCE: f64 = 0.02;
 const MEMORY_LIMIT_MEBIBYTES: f64 = 512.0;
 /// The memory limit holds for fleets up to this size.
@@ -45,7 +45,7 @@ impl Row {
 }
 
 fn rows(shape: Shape) -> [Row; 11] {
-    let polled = |name, total| Row {
+    let calls = |name, total| Row {
         tolerance: if shape.tenants {
             TENANT_CALL_TOLERANCE
         } else {
@@ -54,11 +54,11 @@ fn rows(shape: Shape) -> [Row; 11] {
         ..Row::new(name, total)
     };
     [
-        polled("AWS calls to create", |run| run.create.aws_calls as f64),
-        polled("AWS calls in ten idle minutes", |run| {
+        calls("AWS calls to create", |run| run.create.aws_calls as f64),
+        calls("AWS calls in ten idle minutes", |run| {
             run.idle.aws_calls as f64
         }),
-        Row::new("AWS calls after a restart", |run| {
+        calls("AWS calls after a restart", |run| {
             run.restart.aws_calls as f64
         }),
         Row::new("AWS writes after a restart", |run| {
