@@ -108,17 +108,18 @@ async fn an_idle_fleet_is_read_by_the_page_while_one_cluster_backs_off() {
         .await;
 }
 
-const CROWD: usize = 840;
+const TENANTS: usize = 20;
+const CROWD: usize = TENANTS * 64;
 
-/// Each set of credentials has its own turns, and together these outnumber the passes.
+/// Each set of credentials has its own turns, and together these are twice the room for passes.
 fn add_crowd(world: &World) -> Vec<Key> {
-    let tenants = (0..12).map(|index| format!("team-{index}"));
+    let tenants = (0..TENANTS).map(|index| format!("team-{index}"));
     let machines = tenants.flat_map(|tenant| {
         world.static_identity(&tenant, &tenant);
         let theirs = world.cluster(&tenant, &tenant);
         world.add_workers(
             &theirs.spec(acting_as(STATIC, &tenant)).create(),
-            CROWD / 12,
+            CROWD / TENANTS,
         )
     });
     machines.collect()
@@ -133,7 +134,9 @@ async fn a_lost_instance_is_reported_within_a_minute_while_many_tenants_launch()
     let last = world.launch(&last, "zebra").await;
     add_crowd(&world);
     world
-        .eventually("all are launching", || world.ready_count(AWSCluster) == 14)
+        .eventually("all are launching", || {
+            world.ready_count(AWSCluster) == TENANTS + 2
+        })
         .await;
 
     for (machine, restarts) in [(&worker, false), (&last, true)] {
