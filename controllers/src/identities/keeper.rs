@@ -161,11 +161,7 @@ fn demands<'a>(context: &'a Context, cache: &'a Cache) -> BTreeMap<Link, Demand<
 impl Round<'_> {
     fn compare(&mut self, cache: &Cache) {
         let (identities, demands) = (&cache.identities, demands(self.context, cache));
-        let mut readers = BTreeMap::<&str, Vec<(&Link, &Identity)>>::new();
         for (link, identity) in &identities.objects {
-            if let Some(secret) = identity.secret() {
-                readers.entry(secret).or_default().push((link, identity));
-            }
             let demand = demands.get(link).filter(|demand| demand.holds(identity));
             if let Some(demand) = demand {
                 self.note_deletion(link.object_kind(), &identity.meta, &[demand]);
@@ -173,9 +169,8 @@ impl Round<'_> {
             self.edit(link.object_kind(), &identity.meta, demand.is_some(), None);
         }
         for (name, secret) in &identities.secrets {
-            let readers = readers.remove(name.as_str()).unwrap_or_default();
-            let readers = readers.into_iter().filter_map(|(link, identity)| {
-                let demand = demands.get(link)?;
+            let readers = identities.readers.get(name).filter_map(|link| {
+                let (identity, demand) = (identities.objects.get(link)?, demands.get(link)?);
                 (demand.holds(identity) || secret.meta.is_deleting()).then_some((identity, demand))
             });
             let (readers, demands): (Vec<&Identity>, Vec<&Demand>) = readers.unzip();
