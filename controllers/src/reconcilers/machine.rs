@@ -49,7 +49,7 @@ impl Reconciler for MachineReconciler {
         let state = (object.status.as_ref()).and_then(|it| it.instance_state.as_deref());
         let is_under_way = match object.meta.is_deleting() {
             true => state == Some(InstanceState::ShuttingDown.as_str()),
-            false => (object.spec.provider_id.as_ref()).is_some_and(|id| !id.is_empty()),
+            false => provider_id(object).is_some(),
         };
         match is_under_way {
             true => Errand::FollowUp,
@@ -248,13 +248,13 @@ impl MachineReconciler {
     }
 }
 
+fn provider_id(object: &AwsMachine) -> Option<&str> {
+    (object.spec.provider_id.as_deref()).filter(|id| !id.is_empty())
+}
+
 /// The AWSMachine that this one is a copy of. A copy has its `providerID`, but no ledger of its own.
 fn elder_claim(cache: &Cache, object: &AwsMachine) -> Option<Key> {
-    let id = object
-        .spec
-        .provider_id
-        .as_ref()
-        .filter(|id| !id.is_empty() && object.ledger.is_none())?;
+    let id = provider_id(object).filter(|_| object.ledger.is_none())?;
     let is_elder = |other: &&Arc<AwsMachine>| {
         other.ledger.is_some() || other.meta.seniority() < object.meta.seniority()
     };
