@@ -24,9 +24,9 @@ BALLAST = secrets.token_hex(10_000)
 PAYLOAD = f"""## template: jinja
 #cloud-config
 write_files:
-  - {{path: /root/ballast, content: "{BALLAST}", append: true}}
+  - {{path: /payload/ballast, content: "{BALLAST}", append: true}}
 runcmd:
-  - echo {{{{ ds.meta_data.local_hostname }}}} >>/root/runs
+  - echo {{{{ ds.meta_data.local_hostname }}}} >>/payload/runs
 """
 
 
@@ -53,10 +53,10 @@ def test_the_payload_runs_once_though_the_first_read_fails(cluster, backend, tmp
     console = guest.boot(failing_requests=1)
 
     assert "cloud-init is restarted" in console
-    assert (guest.root / "root/runs").read_text() == "first-node\n"
+    assert (guest.root / "payload/runs").read_text() == "first-node\n"
     assert chunks() == []
     assert set(re.findall(r"Seeing if we can get any data from .*\.(\w+)'", console)) == {"DataSourceNoCloud"}
 
     assert "cloud-init is restarted" not in guest.boot()
-    assert (guest.root / "root/runs").read_text() == "first-node\n"
-    assert (guest.root / "root/ballast").read_text() == BALLAST
+    assert (guest.root / "payload/runs").read_text() == "first-node\n"
+    assert (guest.root / "payload/ballast").read_text() == BALLAST
