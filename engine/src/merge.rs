@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use capra_plan::aws::tags::{MACHINE_NAME, ROLE};
+use capra_plan::aws::tags::{CLUSTER_ID, MACHINE_NAME, ROLE};
 use capra_plan::aws::*;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
@@ -33,6 +33,8 @@ pub(crate) enum By {
     TagKey,
     Token,
     MachineName,
+    /// The tag with the ID of a cluster.
+    ClusterId,
     /// CAPA's role tag.
     Role,
     /// A launch template's name.
@@ -41,7 +43,7 @@ pub(crate) enum By {
 
 impl By {
     /// `None` if the kind has no such filter.
-    fn filter_name(self, kind: Kind) -> Option<&'static str> {
+    pub fn filter_name(self, kind: Kind) -> Option<&'static str> {
         Some(match self {
             Self::Id => match kind.listing() {
                 Listing::ByFilter(name) | Listing::ByFilterOrId(name) => name,
@@ -54,6 +56,7 @@ impl By {
             Self::TagKey => "tag-key",
             Self::Token => "client-token",
             Self::MachineName => "tag:MachineName",
+            Self::ClusterId => "tag:capra.lattice.dev/cluster-id",
             Self::Role => "tag:sigs.k8s.io/cluster-api-provider-aws/role",
         })
     }
@@ -75,6 +78,7 @@ impl By {
             Self::Id => Some(resource.id()),
             Self::Vpc => resource.vpc().map(|it| &**it),
             Self::MachineName => resource.tags().get(MACHINE_NAME),
+            Self::ClusterId => resource.tags().get(CLUSTER_ID),
             Self::Role => resource.tags().get(ROLE),
             Self::Token => Instance::within(resource).map(|it| &it.token),
             Self::Name => LaunchTemplate::within(resource).map(|it| &it.name),

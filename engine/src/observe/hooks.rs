@@ -11,6 +11,7 @@ use futures::try_join;
 
 use super::{AccountSet, filtered, only};
 use crate::Account;
+use crate::merge::By;
 
 impl AccountSet {
     async fn read(&self, query: &Query, balancers: &[&str]) -> Result<Vec<Resource>, AwsError> {
@@ -47,6 +48,19 @@ impl AccountSet {
                 Err(error) if error.category() == Category::Denied => Ok(Vec::new()),
                 found => found,
             },
+            Query::Filtered { kind, filters }
+                if filters.len() == 1
+                    && By::ClusterId.filter_name(*kind) == Some(&filters[0].name) =>
+            {
+                self.own
+                    .find(*kind, By::ClusterId, &filters[0].values)
+                    .await
+            }
+            // Many clusters ask for the same instance types and published images.
+            Query::InstanceType { .. }
+            | Query::Filtered {
+                kind: Kind::Image, ..
+            } => Ok(self.own.describe_once(query).await?.to_vec()),
             _ => self.own.describe(query).await,
         }
     }
