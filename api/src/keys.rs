@@ -65,6 +65,12 @@ pub const ADOPT: &str = "capra.lattice.dev/adopt";
 pub const SPREAD_MACHINES: &str = "capra.lattice.dev/spread-machines";
 /// Annotation on an AWSCluster that lets its first machines boot before they can use their bootstrap data.
 pub const BOOT_EARLY: &str = "capra.lattice.dev/boot-early";
+/// Annotation on such an AWSCluster with the number of instances to boot for later control-plane machines.
+pub const STANDBY_COUNT: &str = "capra.lattice.dev/standby-count";
+/// Annotation on the AWSMachine of such an instance, with its zone and its version as JSON.
+pub const STANDBY: &str = "capra.lattice.dev/standby";
+/// Annotation on that AWSMachine with the name of the one that is taking its instance over.
+pub const TAKEN_BY: &str = "capra.lattice.dev/taken-by";
 /// Label that names the LatticeCluster that an object was written for.
 pub const LATTICE_CLUSTER: &str = "lattice.dev/cluster";
 /// Label that names the worker pool of a Machine and its Node.

@@ -80,6 +80,11 @@ impl Machine {
             deleting: true,
             ..Default::default()
         };
+        Self::absent(facts)
+    }
+
+    /// Stands in for a Machine that does not exist.
+    pub fn absent(facts: capra_plan::infra::machine::Machine) -> Self {
         Self {
             infrastructure: None,
             cluster: None,
@@ -108,6 +113,7 @@ impl Machine {
                 has_node: machine.node().is_some(),
                 deleting: object.is_deleting(),
                 pooled: false,
+                standby: false,
             },
         }
     }

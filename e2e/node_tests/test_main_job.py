@@ -87,6 +87,9 @@ def test_a_new_cluster_serves_outlives_a_control_plane_upgrades_and_leaves_nothi
         reached("installed")
         cluster.wait("every machine", partial(is_settled, cluster, MACHINES, VERSION))
         assert [holds(node, "Ready") for node in listed(running, "nodes")] == [True] * MACHINES
+        # Both standbys were taken over, so no instance was launched in vain.
+        launched = cluster.region.ec2.describe_instances()["Reservations"]
+        assert sum(len(it["Instances"]) for it in launched) == MACHINES
 
         kubectl(running, "apply", "--filename=-", stdin=WEB)
         require_a_worker_to_serve(cluster, running)

@@ -66,11 +66,8 @@ def target_group(cluster):
 
 
 def instance(cluster):
-    """The only one of the control plane, which gets no other until this one has booted."""
-    filters = [*in_vpc(cluster), {"Name": f"tag:{PREFIX}/role", "Values": ["control-plane"]}]
-    [reservation] = cluster.region.ec2.describe_instances(Filters=filters)["Reservations"]
-    [found] = reservation["Instances"]
-    return found
+    """That of the only control-plane machine, which gets no other until this one has booted."""
+    return launched(cluster, cluster.control_plane()["metadata"]["name"])
 
 
 def machine(cluster):

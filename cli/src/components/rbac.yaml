@@ -19,7 +19,7 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsclusters]
     verbs: [get, list, watch, create, patch, delete]
-  # Created and deleted only for the instances of a machine pool.
+  # Created and deleted only for standbys and for the instances of a machine pool.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachines]
     verbs: [get, list, watch, create, patch, delete]

@@ -90,7 +90,9 @@ fn rows(context: &Context, cache: &Cache) -> BTreeMap<Key, Row> {
                 .is_some_and(|it| is_ready(&it.conditions)),
             ..Row::default()
         };
-        for machine in cache.machines_of(&cluster) {
+        let machines = cache.machines_of(&cluster);
+        for machine in machines.filter(|it| it.meta.annotation(capra_api::keys::STANDBY).is_none())
+        {
             *row.machines.entry(stage(machine).to_string()).or_default() += 1;
         }
         rows.insert(cluster, row);

@@ -118,7 +118,10 @@ fn siblings(cache: &Cache, this: &AwsMachine, cluster: &Key) -> Siblings {
     let role = |machine: &AwsMachine| machine.meta.labels.contains_key(keys::CONTROL_PLANE);
     let mut siblings = Siblings::default();
     for other in cache.machines_of(cluster).filter(|other| {
-        other.meta.uid != this.meta.uid && !other.meta.is_deleting() && role(other) == role(this)
+        other.meta.uid != this.meta.uid
+            && other.meta.annotation(keys::STANDBY).is_none()
+            && !other.meta.is_deleting()
+            && role(other) == role(this)
     }) {
         let chosen = other
             .ledger

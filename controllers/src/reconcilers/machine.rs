@@ -2,6 +2,7 @@
 
 mod console;
 mod scope;
+mod standby;
 
 use std::sync::Arc;
 
@@ -119,6 +120,9 @@ impl MachineReconciler {
         let scope = MachineScope::gather(ctx).await?;
         let facts = &scope.machine.facts;
         (self.console).take_if(|_| facts.has_node || facts.deleting || deleting);
+        if facts.standby {
+            Box::pin(standby::give_way(ctx, &scope)).await?;
+        }
         refuse_copy(&context.cache.read(), &object)?;
         let mut ledger = scope.ledger(&object)?;
         let infrastructure = scope.objects.infrastructure.as_deref();
@@ -143,6 +147,14 @@ impl MachineReconciler {
                 Start::WithData => Some(launch_inputs::due_data(ctx, &scope).await?),
                 Start::Early => None,
             };
+            let can_wait =
+                plan::secret_store(&planner.input, &data.clone().unwrap_or_default()).is_some();
+            let is_fresh = !plan::has_begun(&object.spec, Some(&ledger));
+            if facts.control_plane && !facts.standby && can_wait && is_fresh {
+                let outcome = standby::use_or_provide(ctx, &scope, &planner.input, &ledger);
+                // What was observed before a handover lacks the instance.
+                (Box::pin(outcome).await).inspect_err(|_| self.session.driver.reset())?;
+            }
             planner.awaited_data = data.clone().map(Ok);
             let inputs =
                 launch_inputs::fetch(&mut self.session, ctx, account, &scope, &ledger, data);

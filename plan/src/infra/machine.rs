@@ -20,6 +20,7 @@ pub(crate) mod placement;
 pub(crate) mod public_address;
 mod read_set;
 pub(crate) mod secret;
+pub mod standby;
 mod status;
 mod tagging;
 mod targets;

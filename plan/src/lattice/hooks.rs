@@ -92,8 +92,16 @@ fn own_holds(parent: &Parent) -> Vec<Hold> {
 /// Whether the first machines boot while the network and the control plane are still coming up.
 /// Hooks must end before any machine is made, and Ignition cannot wait for its data.
 pub(super) fn boots_early(parent: &Parent) -> bool {
-    let is_up = |it: &Value| capi::Cluster(it).initialized() || it.annotation(INSTALLED).is_some();
-    parent.waits && settings(parent).is_none() && !parent.live.cluster().is_some_and(is_up)
+    installs_without_hooks(parent)
+        && !parent
+            .live
+            .cluster()
+            .is_some_and(|it| capi::Cluster(it).initialized())
+}
+
+pub(super) fn installs_without_hooks(parent: &Parent) -> bool {
+    let is_installed = |it: &Value| it.annotation(INSTALLED).is_some();
+    parent.waits && settings(parent).is_none() && !parent.live.cluster().is_some_and(is_installed)
 }
 
 /// Adds the settings and the holds to the AWSCluster's annotations.

@@ -84,6 +84,10 @@ pub(super) fn aws_cluster(parent: &Parent) -> Value {
     if hooks::boots_early(parent) {
         annotations[keys::BOOT_EARLY] = json!("true");
     }
+    let later = parent.spec.nodes.control_plane - 1;
+    if later > 0 && hooks::installs_without_hooks(parent) {
+        annotations[keys::STANDBY_COUNT] = json!(later.to_string());
+    }
     if let Some(adopt) = annotation(parent.object, keys::ADOPT) {
         annotations[keys::ADOPT] = json!(adopt);
     }

@@ -120,7 +120,10 @@ fn children_come_in_the_order_to_apply_them() {
 fn what_is_written_is_wanted_again_as_it_is() {
     for cluster in [demo(), shop()] {
         let written = eventual_children(&cluster, &[]);
-        assert_eq!(children(&cluster, &initialized(written.clone())), written);
+        let mut live = written.clone();
+        let installed = live.iter_mut().find(|it| it["kind"] == "Cluster").unwrap();
+        installed["metadata"]["annotations"][status::INSTALLED] = json!("true");
+        assert_eq!(children(&cluster, &live), written);
         assert!(obsolete(&cluster, &written).is_empty());
     }
 }
@@ -160,6 +163,14 @@ fn machines_boot_early_only_until_the_control_plane_is_up_and_never_before_hooks
         .unwrap()
         .create_iam_roles = Some(true);
     assert_eq!(marks(&children(&hooked, &first)), [None, None]);
+
+    // Standbys are wanted for longer, since the later machines come once the control plane is up.
+    let standbys = |cluster| {
+        let all = children(cluster, &initialized(first.clone()));
+        let count = find(&all, "AWSCluster/demo").annotation(capra_api::keys::STANDBY_COUNT);
+        count.map(String::from)
+    };
+    assert_eq!([&demo(), &hooked].map(standbys), [Some("2".into()), None]);
 }
 
 #[test]

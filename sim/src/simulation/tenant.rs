@@ -89,6 +89,7 @@ impl Tenant {
         let mut annotations = json!({keys::SPREAD_MACHINES: pick(rng, ["true", "false"])});
         if rng.random_bool(0.2) {
             annotations[keys::BOOT_EARLY] = json!("true");
+            annotations[keys::STANDBY_COUNT] = json!(pick(rng, ["0", "2", "2"]));
         }
         let hooked = rng
             .random_bool(SHARE_WITH_HOOKS)

@@ -296,6 +296,15 @@ impl World {
     }
 
     async fn settle(&mut self) -> Result<(), String> {
+        // As a LatticeCluster does once it is installed.
+        let installed = serde_json::json!({"metadata": {"annotations": {capra_api::keys::STANDBY_COUNT: null}}});
+        for tenant in &self.tenants {
+            (self
+                .rig
+                .store
+                .patch(ObjectKind::AWSCluster, &tenant.key, &installed))
+            .ok();
+        }
         let deadline = Instant::now() + SETTLING;
         loop {
             sleep(BETWEEN_LOOKS).await;

@@ -27,6 +27,7 @@ mod pools;
 mod preflight;
 mod preview;
 mod second_thoughts;
+mod standby;
 mod standing;
 pub mod support;
 mod templates;

@@ -114,7 +114,11 @@ impl LatticeReconciler {
             false => self.images = None,
         }
         // Mark the Cluster before saving the status: the mark keeps a cancellation from deleting it.
-        if is_kept && status.state == Some(State::Installed) && !installation::is_installed(live) {
+        let is_new = status.state == Some(State::Installed) && !installation::is_installed(live);
+        let mut holds_for = assessment.holds_for;
+        if is_kept && is_new {
+            // No watch reports the mark, and the children lose what only an installation needs.
+            holds_for = Some(Duration::ZERO);
             let mark = json!({"metadata": {"annotations": {INSTALLED: "true"}}});
             context
                 .store
@@ -126,7 +130,7 @@ impl LatticeReconciler {
         if let Some(state) = entered {
             ctx.event(false, "StateChanged", &format!("the state is now {state}"));
         }
-        let deadline = assessment.holds_for.map(|left| context.clock.now() + left);
+        let deadline = holds_for.map(|left| context.clock.now() + left);
         Ok(deadline.into_iter().chain(sizes_due).min())
     }
 

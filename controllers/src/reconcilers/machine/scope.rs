@@ -5,7 +5,7 @@ use capra_plan::core::conditions::{self, UNSUPPORTED};
 use capra_plan::core::ledger::Ledger;
 use capra_plan::infra::machine::{self as plan, Input, LastApplied, WAITING_FOR_DATA};
 
-use super::MachineReconciler;
+use super::{MachineReconciler, standby};
 use crate::object::AwsMachine;
 use crate::owners::Machine;
 use crate::reconcilers::cluster_objects::ClusterObjects;
@@ -33,7 +33,9 @@ impl MachineScope {
                 .get(key)
                 .map(|it| (**it).clone())
         });
-        let machine = machine.or_else(|| {
+        let standby =
+            standby::of(object).map(|it| Machine::absent(it.machine(meta.key().to_string())));
+        let machine = machine.or(standby).or_else(|| {
             meta.is_deleting()
                 .then(|| Machine::departed(&owner.unwrap_or(meta.key())))
         });
@@ -106,6 +108,7 @@ impl MachineScope {
         // Cluster API copies this message to the Machine. Its change wakes the bootstrap provider,
         // which would otherwise notice the control plane up to 30 s later.
         let why = match self.objects.boots_early() && !self.machine.facts.control_plane {
+            _ if self.machine.facts.standby => "it stands by for a later control-plane machine",
             true => "the control plane is not up yet",
             false => "the Machine has no bootstrap data yet",
         };

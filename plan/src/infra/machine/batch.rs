@@ -5,6 +5,7 @@
 //! deleted meanwhile. A machine that cannot learn the result asks for one instance under the same token:
 //! EC2 refuses if the batch was launched, and otherwise the token is spent and the batch never will be.
 
+use capra_api::machine::AWSMachineSpec;
 use serde_json::json;
 
 use super::instance::{self, SLOT};
@@ -59,15 +60,11 @@ impl Member {
 pub fn candidate(input: &Input, launch: &LaunchInputs, context: PlanContext) -> Option<Candidate> {
     let mut plan = Builder::new(context, instance::CONDITION);
     let is_backing_off = (plan.failure(SLOT)).is_some_and(|it| it.retry_at > context.now);
-    let is_unique = host::is_wanted(input) || !input.spec.network_interfaces.is_empty();
-    if input.machine.control_plane || is_unique || is_backing_off || !plan.is_unused(SLOT) {
+    if input.machine.control_plane || is_unique(input) || is_backing_off || !plan.is_unused(SLOT) {
         return None;
     }
     let placement = choice::choose(input, &input.cluster?, launch, &mut plan, None).ok()?;
-    let mut spec = input.spec.clone();
-    let cloud_init = spec.cloud_init.get_or_insert_default();
-    (cloud_init.secret_prefix, cloud_init.secret_count) = (None, None);
-    let ledger = context.ledger;
+    let (spec, ledger) = (as_written(input.spec), context.ledger);
     let shape = json!([ledger.cluster_id, spec, placement.placement]).to_string();
     let own_data = match delivery::secret_store(input, &launch.bootstrap) {
         Some(_) => &[][..],
@@ -82,6 +79,20 @@ pub fn candidate(input: &Input, launch: &LaunchInputs, context: PlanContext) -> 
         most: ledger.batch.map_or(u32::MAX, |it| it.size / 2),
     })
     .filter(|it| it.most > 1)
+}
+
+/// Whether the launch involves something that only one instance can have.
+pub(super) fn is_unique(input: &Input) -> bool {
+    host::is_wanted(input) || !input.spec.network_interfaces.is_empty()
+}
+
+/// The spec without what capra has filled in.
+pub fn as_written(spec: &AWSMachineSpec) -> AWSMachineSpec {
+    let mut spec = spec.clone();
+    (spec.provider_id, spec.instance_id) = (None, None);
+    let cloud_init = spec.cloud_init.get_or_insert_default();
+    (cloud_init.secret_prefix, cloud_init.secret_count) = (None, None);
+    spec
 }
 
 /// Gives the slot the batch's token, or else one of its own. No request may be in doubt.

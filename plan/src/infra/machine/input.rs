@@ -39,6 +39,8 @@ pub struct Machine {
     pub deleting: bool,
     /// It stands for an instance that an AWSMachinePool has launched.
     pub pooled: bool,
+    /// There is no Machine: the instance boots ahead for a later one.
+    pub standby: bool,
 }
 
 /// The machine's cluster.

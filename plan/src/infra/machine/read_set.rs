@@ -83,7 +83,10 @@ impl Input<'_> {
     }
 
     pub(super) fn balancers(&self) -> Balancers {
-        let Some(cluster) = self.cluster.filter(|_| self.machine.control_plane) else {
+        let Some(cluster) = self
+            .cluster
+            .filter(|_| self.machine.control_plane && !self.machine.standby)
+        else {
             return Balancers::default();
         };
         if let Some(external) = cluster.external {

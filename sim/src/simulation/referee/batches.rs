@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::{OWNER, Referee, named};
 use crate::account::Accepted;
 
+/// In the name of a standby, whose instance one other machine may take over.
+const STANDBY: &str = "-standby-";
+
 #[derive(Default)]
 pub(super) struct LateBindings {
     /// The machine whose tag or data each such instance has been given.
@@ -77,6 +80,9 @@ impl Referee {
             return Ok(());
         };
         let first = bound.get_or_insert_with(|| machine.clone());
+        if first.name.contains(STANDBY) && !machine.name.contains(STANDBY) {
+            first.clone_from(&machine);
+        }
         if *first != machine {
             return Err(format!("foreign: {machine} took {instance} from {first}"));
         }
@@ -107,6 +113,20 @@ impl Referee {
                 .store
                 .peek_all(ObjectKind::AWSMachine)
                 .any(|it| has_it(&it))
+    }
+
+    /// The machine that has taken the resource over, while that still has a standby's name. It is an instance, or a part of one.
+    pub(super) fn taker_of(&self, resource: &Resource) -> Option<Key> {
+        named(resource.tags(), MACHINE_NAME).filter(|it| it.name.contains(STANDBY))?;
+        let mut machines = self.store.peek_all(ObjectKind::AWSMachine);
+        machines.find_map(|machine| {
+            let found = self
+                .truth
+                .resource(machine["spec"]["instanceID"].as_str()?)?;
+            let parts = Instance::within(&found)?.tagged_parts(|_| true);
+            Some(Key::of(&machine))
+                .filter(|it| parts.contains(resource.id()) && !it.name.contains(STANDBY))
+        })
     }
 
     /// The machine's instance, if it still waits for its data.

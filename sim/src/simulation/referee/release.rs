@@ -78,8 +78,12 @@ impl Referee {
             ObjectKind::AWSMachinePool => pool_of(tags) == Some(&key.name),
             _ => named(tags, MACHINE_NAME).as_ref() == Some(key),
         };
-        let belongs = |resource: &&Resource| {
-            has_tag(resource.tags()) || (is_cluster && self.home(resource).as_ref() == Some(key))
+        let belongs = |resource: &&Resource| match self.taker_of(resource) {
+            Some(taker) if kind == ObjectKind::AWSMachine => taker == *key,
+            _ => {
+                has_tag(resource.tags())
+                    || (is_cluster && self.home(resource).as_ref() == Some(key))
+            }
         };
         let mut left: Vec<String> = self
             .truth

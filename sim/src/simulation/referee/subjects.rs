@@ -39,7 +39,9 @@ impl Referee {
             let home = home.ok_or_else(|| {
                 format!("foreign: {action} touched {id}, which is someone else's")
             })?;
-            let machine = named(subject.tags(), MACHINE_NAME);
+            let machine = self
+                .taker_of(subject)
+                .or(named(subject.tags(), MACHINE_NAME));
             let is_going = || {
                 self.is_going(ObjectKind::AWSCluster, &home)
                     || self.is_retired(id, &home)

@@ -1,10 +1,15 @@
 //! The machines that a cluster's user adds.
 
+use capra_api::keys;
+use capra_api::object::ObjectExt;
+use capra_controllers::object::AwsMachine;
+use capra_controllers::store::ObjectKind;
+use capra_plan::infra::machine::batch;
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use serde_json::{Value, json};
 
-use super::Tenant;
+use super::{MOST_MACHINES, Tenant};
 use crate::account::ZONES;
 use crate::rig::{BOOTSTRAP_MARKER, Rig};
 use crate::simulation::layout::address_pool;
@@ -54,6 +59,34 @@ impl Tenant {
         self.machines_made += 1;
         self.machines.insert(key.clone());
         format!("adds the machine {key}")
+    }
+
+    /// Adds one or two control-plane machines that could take a standby over, if the cluster has one.
+    pub fn follow_standby(&mut self, rig: &Rig, rng: &mut SmallRng) -> Option<String> {
+        let cluster = rig.store.peek(ObjectKind::AWSCluster, &self.key)?;
+        let is_up = cluster.has_condition("Ready", "True") && !self.is_deleted;
+        if !is_up || self.machines.len() > MOST_MACHINES {
+            return None;
+        }
+        let machines = rig.store.peek_all(ObjectKind::AWSMachine);
+        let standby = machines.map(|it| AwsMachine::parse(&it)).find(|it| {
+            it.meta.annotation(keys::STANDBY).is_some() && it.cluster().as_ref() == Some(&self.key)
+        })?;
+        let (key, spec) = (standby.meta.key(), standby.spec);
+        // As a LatticeCluster does once the control plane is up.
+        let patch = json!({"metadata": {"annotations": {keys::BOOT_EARLY: null}}});
+        rig.store
+            .patch(ObjectKind::AWSCluster, &self.key, &patch)
+            .ok()?;
+        let spec = json!(batch::as_written(&spec));
+        let count = rng.random_range(1..3);
+        for _ in 0..count {
+            let name = format!("{}-{}", self.key.name, self.machines_made);
+            let machine = rig.machine(&self.key, &name).spec(spec.clone());
+            self.machines_made += 1;
+            self.machines.insert(machine.control_plane().create());
+        }
+        Some(format!("adds {count} machines like the standby {key}"))
     }
 
     /// Adds like workers in one moment, as a MachineDeployment does, so that they are launched in batches.

@@ -88,6 +88,9 @@ impl World {
         if self.rng.random_bool(0.4) {
             self.set_paused(&key, false);
         }
+        if let Some(said) = self.tenants[index].follow_standby(&self.rig, &mut self.rng) {
+            self.journal.note("user", format_args!("{key} {said}"));
+        }
         match self.rng.random_range(0..60) {
             0 => self.delete(index),
             1..=3 => self.set_paused(&key, true),

@@ -1,7 +1,7 @@
 //! NAT gateways and fallbacks, from the LatticeCluster to AWS.
 
 use capra_controllers::store::ObjectKind::AWSMachineTemplate;
-use capra_plan::aws::{Instance, Kind};
+use capra_plan::aws::Kind;
 use capra_plan::lattice::CLONED_FROM;
 
 use super::*;
@@ -61,7 +61,7 @@ async fn with_no_gateway_a_machine_has_a_public_address() {
     let machine = machine_from(&world, CONTROL_PLANE);
     world.ready(AWSMachine, &machine).await;
 
-    assert!(world.only::<Instance>().interfaces[0].public_ip.is_some());
+    assert!(world.instance(&machine).interfaces[0].public_ip.is_some());
     assert_eq!(world.created(Kind::NatGateway), 0);
 }
 
