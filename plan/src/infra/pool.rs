@@ -113,9 +113,6 @@ pub fn build(
         &mut record,
         &found,
     );
-    if found.group.is_none() {
-        record.refresh = None;
-    }
     plan.switch_to(scaling_group::CONDITION);
     match plan.claim(scaling_group::SLOT, found.group) {
         Some(group) if group.deleting => {
@@ -147,14 +144,20 @@ pub fn build(
             );
             refresh::follow(input, &mut plan, &mut record, group, is_current, &before);
         }
-        None => scaling_group::create(
-            input,
-            cluster,
-            launch_inputs,
-            &mut plan,
-            &mut record,
-            &template,
-        ),
+        None => {
+            // A new group starts from the newest version, but one that listings do not show yet may not have.
+            if plan.is_unused(scaling_group::SLOT) {
+                record.refresh = None;
+            }
+            scaling_group::create(
+                input,
+                cluster,
+                launch_inputs,
+                &mut plan,
+                &mut record,
+                &template,
+            );
+        }
     }
 
     retire_tags(input, &mut plan, &users, template.is_current);

@@ -110,3 +110,17 @@ fn a_deleted_template_comes_back_and_the_group_follows_it() {
         world.assert_deletes_whole(&cluster).await;
     });
 }
+
+#[test]
+fn a_change_while_listings_lack_the_group_still_replaces_its_instances() {
+    block_on(async {
+        let (mut world, _, pool) = World::with_pool(json!({})).await;
+        let old = world.pool_instances(&pool);
+        world.crash().await;
+        world.spoil("DescribeAutoScalingGroups", 4, |_| Verdict::Blank);
+        world.edit(AWSMachinePool, &pool, of_type("t3.large"));
+        world.start();
+        world.replaced(&pool, &old, 2).await;
+        assert_eq!(world.all::<InstanceRefresh>().len(), 1);
+    });
+}
