@@ -39,7 +39,7 @@ demo: tools build
 sandbox: tools build
 	cd e2e && exec "$(PYTHON)" -m sandbox.serve
 
-# The end-to-end tests spend much of their time waiting, and the 300 seeds take the processor time that they leave.
+# The 300 seeds take the processor time that the end-to-end tests leave while they wait.
 test: tools build contract
 	cargo test $(WORKSPACE) -- --skip 150_seeds
 	nice -n 19 cargo test $(WORKSPACE) -- 150_seeds & PYTHON="$(PYTHON)" e2e/run; e2e=$$?; wait $$! && exit $$e2e

@@ -136,6 +136,11 @@ def a_pass_over_a_settled_cluster_applies_no_child(fleet, cluster):
         metrics = cluster.sandbox.kube.kubectl("get", "--raw=/metrics").stdout
         return sum(map(int, CHILD_APPLIES.findall(metrics)))
 
+    def wants_standbys():
+        return "capra.lattice.dev/standby-count" in cluster.aws_cluster()["metadata"]["annotations"]
+
+    # That is the installation's last apply.
+    cluster.wait("the end of its standbys", lambda: not wants_standbys())
     before = applies()
     # Once the Cluster exists, this changes nothing but the generation.
     edit(cluster, installation={"hold": True})
