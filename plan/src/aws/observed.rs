@@ -17,6 +17,8 @@ pub struct Observed {
     pub(crate) created_at: BTreeMap<Key, Moment>,
     /// What AWS has confirmed deleting. A read that shows one of these is out of date too.
     deleted: BTreeMap<String, Vec<Kind>>,
+    /// Since when every read has shown such a resource all the same.
+    shown_since: BTreeMap<Key, Moment>,
     /// When the last observation began.
     pub observed_at: Moment,
     pub written_since_observed: bool,
@@ -63,8 +65,20 @@ impl Observed {
     pub fn replace(&mut self, mut found: Vec<Resource>, began: Moment, lag: Duration) {
         self.created_at
             .retain(|_, created_at| began < *created_at + lag);
+        let earlier = std::mem::take(&mut self.shown_since);
         found.retain(|it| {
-            !(self.deleted.get(it.id())).is_some_and(|kinds| kinds.contains(&it.kind()))
+            if !(self.deleted.get(it.id())).is_some_and(|kinds| kinds.contains(&it.kind())) {
+                return true;
+            }
+            let key = (it.kind(), it.id().clone());
+            let since = earlier.get(&key).copied().unwrap_or(began);
+            // One that outlasts the lag has been made again under its name, perhaps by a request whose reply was lost.
+            let is_back = began > since + lag;
+            match is_back {
+                true => self.forget_deletion(it),
+                false => _ = self.shown_since.insert(key, since),
+            }
+            is_back
         });
         found.reverse();
         let is_young = |it: &Resource| self.created_at.contains_key(&(it.kind(), it.id().clone()));
@@ -88,11 +102,16 @@ impl Observed {
         }
     }
 
-    pub(super) fn add(&mut self, made: Resource, now: Moment) {
+    fn forget_deletion(&mut self, made: &Resource) {
         if let Some(kinds) = self.deleted.get_mut(made.id()) {
             kinds.retain(|kind| *kind != made.kind());
         }
         self.deleted.retain(|_, kinds| !kinds.is_empty());
+        self.shown_since.remove(&(made.kind(), made.id().clone()));
+    }
+
+    pub(super) fn add(&mut self, made: Resource, now: Moment) {
+        self.forget_deletion(&made);
         self.created_at
             .insert((made.kind(), made.id().clone()), now);
         match self.position(made.kind(), made.id()) {
@@ -136,5 +155,27 @@ impl Observed {
     pub(super) fn tags_mut(&mut self, kind: Kind, id: &str) -> Option<&mut Tags> {
         let at = self.position(kind, id).ok()?;
         Some(self.resources[at].tags_mut())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deleted_resource_counts_again_once_reads_have_shown_it_for_longer_than_the_lag() {
+        let role = IamRole {
+            id: IamRole::id_of("web"),
+            ..IamRole::default()
+        };
+        let mut observed = Observed::default();
+        observed.add(role.clone().into(), Moment::default());
+        observed.remove(&role.id, true);
+        let shown = [100, 130, 131, 132].map(|second| {
+            let began = Moment::default() + Duration::from_secs(second);
+            observed.replace(vec![role.clone().into()], began, Duration::from_secs(30));
+            observed.resource(&role.id).is_some()
+        });
+        assert_eq!(shown, [false, false, true, true]);
     }
 }
