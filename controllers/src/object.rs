@@ -197,6 +197,10 @@ pub fn is_unfinished(object: &AwsCluster) -> bool {
         && !ready.is_some_and(conditions::is_true)
 }
 
+pub fn is_standby(machine: &AwsMachine) -> bool {
+    machine.meta.annotation(keys::STANDBY).is_some()
+}
+
 pub fn is_externally_managed(cluster: &AwsCluster) -> bool {
     cluster.meta.annotation(keys::MANAGED_BY).is_some()
 }

@@ -57,6 +57,21 @@ fn a_wait_ends_when_all_is_rolled_out_or_cannot_be() {
 }
 
 #[test]
+fn a_deletion_that_the_manager_has_not_seen_is_not_called_an_edit() {
+    let metadata = json!({"generation": 3, "deletionTimestamp": "2026-01-01T00:00:00Z"});
+    let status = json!({"observedGeneration": 2, "phase": "Ready", "state": "installed"});
+    let subject = Subject {
+        key: Key::new("capi-demo", "demo"),
+        lattice: Some(json!({"metadata": metadata, "status": status})),
+        cluster: None,
+    };
+    assert_eq!(
+        Report::of(&subject, &[]).message,
+        "Waiting for the manager to begin the deletion"
+    );
+}
+
+#[test]
 fn a_plain_cluster_is_not_ready_while_an_old_machine_is_left() {
     let cluster = json!({"status": {"initialization": {"infrastructureProvisioned": true}}});
     let subject = Subject {

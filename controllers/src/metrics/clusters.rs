@@ -19,7 +19,7 @@ use prometheus_client::registry::Registry;
 
 use crate::cache::Cache;
 use crate::context::Context;
-use crate::object::AwsMachine;
+use crate::object::{AwsMachine, is_standby};
 use crate::store::Key;
 
 #[derive(Debug, Default)]
@@ -90,9 +90,7 @@ fn rows(context: &Context, cache: &Cache) -> BTreeMap<Key, Row> {
                 .is_some_and(|it| is_ready(&it.conditions)),
             ..Row::default()
         };
-        let machines = cache.machines_of(&cluster);
-        for machine in machines.filter(|it| it.meta.annotation(capra_api::keys::STANDBY).is_none())
-        {
+        for machine in cache.machines_of(&cluster).filter(|it| !is_standby(it)) {
             *row.machines.entry(stage(machine).to_string()).or_default() += 1;
         }
         rows.insert(cluster, row);

@@ -9,7 +9,7 @@ use capra_plan::infra::machine::{
 };
 
 use crate::cache::Cache;
-use crate::object::{AwsMachine, secret_value};
+use crate::object::{AwsMachine, is_standby, secret_value};
 use crate::reconcilers::early_exit::{Blocked, EarlyExit};
 use crate::reconcilers::machine::{MachineReconciler, MachineScope};
 use crate::reconcilers::session::Session;
@@ -119,7 +119,7 @@ fn siblings(cache: &Cache, this: &AwsMachine, cluster: &Key) -> Siblings {
     let mut siblings = Siblings::default();
     for other in cache.machines_of(cluster).filter(|other| {
         other.meta.uid != this.meta.uid
-            && other.meta.annotation(keys::STANDBY).is_none()
+            && !is_standby(other)
             && !other.meta.is_deleting()
             && role(other) == role(this)
     }) {

@@ -148,9 +148,9 @@ impl MachineReconciler {
                 Start::Early => None,
             };
             let can_wait =
-                plan::secret_store(&planner.input, &data.clone().unwrap_or_default()).is_some();
+                || plan::secret_store(&planner.input, &data.clone().unwrap_or_default()).is_some();
             let is_fresh = !plan::has_begun(&object.spec, Some(&ledger));
-            if facts.control_plane && !facts.standby && can_wait && is_fresh {
+            if facts.runs_api_server() && is_fresh && can_wait() {
                 let outcome = standby::use_or_provide(ctx, &scope, &planner.input, &ledger);
                 // What was observed before a handover lacks the instance.
                 (Box::pin(outcome).await).inspect_err(|_| self.session.driver.reset())?;

@@ -7,7 +7,7 @@ use capra_api::object::ObjectExt;
 use serde_json::{Value, json};
 
 use super::child::Parent;
-use super::status::INSTALLED;
+use super::status::is_installed;
 use super::{NodeGroup, node_groups, tags};
 use crate::given;
 
@@ -100,8 +100,7 @@ pub(super) fn boots_early(parent: &Parent) -> bool {
 }
 
 pub(super) fn installs_without_hooks(parent: &Parent) -> bool {
-    let is_installed = |it: &Value| it.annotation(INSTALLED).is_some();
-    parent.waits && settings(parent).is_none() && !parent.live.cluster().is_some_and(is_installed)
+    parent.waits && settings(parent).is_none() && !is_installed(parent.live.objects)
 }
 
 /// Adds the settings and the holds to the AWSCluster's annotations.

@@ -6,6 +6,7 @@ use capra_api::hooks::Hook;
 use capra_api::lattice::{
     Finding, Host, HostStage, LatticeClusterStatus, Phase, State, ValidationResult,
 };
+use capra_api::object::ObjectExt;
 use capra_plan::core::conditions::{self, READY};
 use capra_plan::lattice::status::{
     DEGRADED, INFRASTRUCTURE_READY, MACHINES_UP_TO_DATE, ON_SCHEDULE, SPEC_ACCEPTED,
@@ -27,7 +28,7 @@ impl Report {
         let Some(status) = status.filter(|it| it.observed_generation != Some(-1)) else {
             self.state = "new".into();
             self.message =
-                "The manager has not reported on it. If that lasts, see whether it runs".into();
+                "Waiting for the manager's first report. If this lasts, check that the manager runs".into();
             return;
         };
         self.version = status.version.clone().unwrap_or_default();
@@ -102,7 +103,12 @@ impl Report {
         self.conditions = others.map(|it| Item::of(&it.type_, it)).collect();
 
         if !is_current(parent) {
-            self.message = "The manager has not seen the latest edit yet".into();
+            // A deletion raises the generation just as an edit does.
+            self.message = match parent.is_deleting() {
+                true => "Waiting for the manager to begin the deletion",
+                false => "The manager has not seen the latest edit yet",
+            }
+            .into();
             return;
         }
         let unmet = |type_: &str| {

@@ -43,6 +43,13 @@ pub struct Machine {
     pub standby: bool,
 }
 
+impl Machine {
+    /// A standby is launched like a control-plane machine, but runs nothing until it is taken over.
+    pub fn runs_api_server(&self) -> bool {
+        self.control_plane && !self.standby
+    }
+}
+
 /// The machine's cluster.
 #[derive(Clone, Copy)]
 pub struct OwnerCluster<'a> {

@@ -83,10 +83,7 @@ impl Input<'_> {
     }
 
     pub(super) fn balancers(&self) -> Balancers {
-        let Some(cluster) = self
-            .cluster
-            .filter(|_| self.machine.control_plane && !self.machine.standby)
-        else {
+        let Some(cluster) = self.cluster.filter(|_| self.machine.runs_api_server()) else {
             return Balancers::default();
         };
         if let Some(external) = cluster.external {

@@ -28,7 +28,7 @@ fn target<'g>(group: &'g TargetGroup, instance: &Id<Instance>) -> Option<&'g Tar
 }
 
 pub(super) fn sync(input: &Input, plan: &mut Builder, instance: &Instance) {
-    if !input.machine.control_plane || input.machine.standby {
+    if !input.machine.runs_api_server() {
         return;
     }
     plan.switch_to(CONDITION);
