@@ -11,6 +11,7 @@ from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,6 +105,25 @@ def test_after_a_good_boot_it_reports_once_and_ends(module, server):
     assert reported["memory"] == ("ok", 7680)
     skipped = {check for check, (word, _) in reported.items() if word != "ok"}
     assert skipped == {"api-endpoint", "registry", "kubeadm", "etcd-disk"}
+
+
+@pytest.mark.parametrize(
+    ("arrival", "end", "word"), [(0, 1800, "ok"), (2400, 4200, "ok"), (9999, 5400, "unread")]
+)
+def test_it_outlasts_a_wait_for_the_data(module, server, monkeypatch, arrival, end, word):
+    clock = SimpleNamespace(now=0)
+
+    def sleep(_):
+        clock.now += 300
+        if clock.now > arrival:
+            write("etc/secret-userdata.txt")
+
+    monkeypatch.setattr(
+        module, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep, time=time.time)
+    )
+    agent = module.Agent(server.url)
+    agent.run()
+    assert (clock.now, agent.results["bootstrap-data"][0]) == (end, word)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from pathlib import Path
 from urllib import request
 
 OK, PENDING, SKIPPED = ("ok", 0), ("pending", 0), ("skipped", 0)
-TIMEOUT, PAUSE, REPEAT, FETCH_SECONDS, LIFETIME = 3, 5, 60, 45, 1800
+TIMEOUT, PAUSE, REPEAT, FETCH_SECONDS, WAIT_SECONDS, LIFETIME = 3, 5, 60, 45, 3600, 1800
 MOST_SKEW, SLOWEST_SYNC_MS = 240, 10
 INIT, JOIN = "run/kubeadm/kubeadm.yaml", "run/kubeadm/kubeadm-join-config.yaml"
 DNS_FAULTS = ("no-answer", "no-name")
@@ -202,9 +202,12 @@ class Agent:
         return "\n" + "".join(line(check, *result) for check, result in self.results.items())
 
     def run(self) -> None:
-        shown, shown_at = "", 0.0
-        while time.monotonic() - self.began < LIFETIME:
+        shown, shown_at, since = "", 0.0, self.began
+        while time.monotonic() - since < LIFETIME:
             text = self.report()
+            # A machine may wait for its data, and begins to join only then.
+            if self.results["bootstrap-data"] != OK:
+                since = min(time.monotonic(), self.began + WAIT_SECONDS)
             if text != shown or time.monotonic() - shown_at > REPEAT:
                 write_console(text)
                 shown, shown_at = text, time.monotonic()

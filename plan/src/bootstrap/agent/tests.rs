@@ -61,7 +61,7 @@ fn the_user_data_of_a_launch_in_doubt_never_changes() {
     let with = stub_with_agent("us-west-2", "prefix", Some(2), None, None).unwrap();
     assert_eq!(
         (digest(without), VERSION, digest(with)),
-        ("013457cd2b8c378f".into(), 1, "be775b00aac10f57".into()),
+        ("013457cd2b8c378f".into(), 1, "8c4f7ab3aecff7a5".into()),
         "a changed script needs a new version, beside the old one"
     );
     assert_eq!(

@@ -17,7 +17,7 @@ pub const HOST_CHECKS: &str = "HostChecksPassed";
 
 /// Most machines have a Node by now, and so cost no request.
 pub const FIRST_READ: Duration = Duration::from_secs(90);
-/// The later reads, in seconds since the boot. The agent stops before the last.
+/// The later reads, in seconds since the boot or the data, whichever came later. The agent stops before the last.
 const LATER_READS: [u64; 11] = [110, 150, 210, 300, 420, 600, 900, 1200, 1500, 1800, 2100];
 /// The longest pause after a read that gave nothing, so that a mended policy is noticed.
 const RETRY: Duration = Duration::from_secs(300);
