@@ -185,11 +185,16 @@ impl<'a> Builder<'a> {
         due
     }
 
+    /// Whether `slot` has no resource, and no request in doubt, from before this plan.
+    pub fn is_first_request(&self, slot: &str) -> bool {
+        self.is_unused(slot) || self.plan.opened.iter().any(|opened| opened == slot)
+    }
+
     /// Records `content` for [`Self::once`] when the request that fills `slot` already carries it.
     /// If an earlier request in doubt carried something else, neither is on record.
     pub fn created_with(&mut self, slot: &str, name: &str, content: &str) {
         let digest = short_digest(content);
-        let is_first = self.is_unused(slot) || self.plan.opened.iter().any(|opened| opened == slot);
+        let is_first = self.is_first_request(slot);
         let recorded = self.plan.ledger.applied.entry(name.into()).or_default();
         if is_first {
             *recorded = digest;

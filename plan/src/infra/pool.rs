@@ -145,10 +145,6 @@ pub fn build(
             refresh::follow(input, &mut plan, &mut record, group, is_current, &before);
         }
         None => {
-            // A new group starts from the newest version, but one that listings do not show yet may not have.
-            if plan.is_unused(scaling_group::SLOT) {
-                record.refresh = None;
-            }
             scaling_group::create(
                 input,
                 cluster,
@@ -157,6 +153,10 @@ pub fn build(
                 &mut record,
                 &template,
             );
+            // A new group starts from the newest version, but one that listings do not show yet may not have.
+            if plan.is_first_request(scaling_group::SLOT) {
+                record.refresh = None;
+            }
         }
     }
 

@@ -124,3 +124,21 @@ fn a_change_while_listings_lack_the_group_still_replaces_its_instances() {
         assert_eq!(world.all::<InstanceRefresh>().len(), 1);
     });
 }
+
+#[test]
+fn a_group_that_is_made_again_after_a_change_needs_no_refresh() {
+    block_on(async {
+        let (mut world, _, pool) = World::with_pool(json!({})).await;
+        let old = world.pool_instances(&pool);
+        world.crash().await;
+        world.meddle(DeleteScalingGroup {
+            group: pool.name.clone().into(),
+        });
+        sleep(minutes(10)).await;
+        world.edit(AWSMachinePool, &pool, of_type("t3.large"));
+        world.start();
+        world.replaced(&pool, &old, 2).await;
+        sleep(minutes(10)).await;
+        assert_eq!(world.all::<InstanceRefresh>().len(), 0);
+    });
+}
