@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import ClassVar
 
 type Command = Sequence[str | Path]
 
@@ -31,8 +30,6 @@ def listen(address: tuple[str, int], cleanup: ExitStack) -> socket.socket:
 class Processes:
     """Children stay in our process group, so that whatever ends the group ends them too."""
 
-    _ports_given: ClassVar[set[int]] = set()
-
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self.folder = folder
         self._cleanup = cleanup
@@ -51,13 +48,12 @@ class Processes:
         self.offline = {"HTTPS_PROXY": f"http://{LOOPBACK}:{closed.getsockname()[1]}"}
 
     def free_port(self) -> int:
-        while True:
-            with socket.socket() as probe:
-                probe.bind((LOOPBACK, 0))
-                port: int = probe.getsockname()[1]
-            if port not in self._ports_given:
-                self._ports_given.add(port)
-                return port
+        """It stays bound, so the kernel gives it to nobody else. A server takes it with SO_REUSEADDR."""
+        holder = self._cleanup.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((LOOPBACK, 0))
+        port: int = holder.getsockname()[1]
+        return port
 
     def listen(self) -> socket.socket:
         return listen((LOOPBACK, 0), self._cleanup)
