@@ -6,6 +6,8 @@ import pytest
 import yaml
 from checking import EXAMPLE, Checker, edited, with_aws
 
+from sandbox.paths import CAPRA
+
 OBJECT = yaml.safe_load(EXAMPLE)
 FORMS = {
     "crlf": EXAMPLE.replace("\n", "\r\n"),
@@ -80,6 +82,16 @@ def test_a_folder_and_plain_manifests_get_admissions_checks(check, tmp_path):
         (9, "spec.regoin"),
         (10, "spec.bastion.allowedCIDRBlocks[0]"),
     ]
+
+
+@pytest.mark.parametrize("command", ["check", "plan"])
+def test_a_large_folder_shows_progress_beside_the_result(check, command, tmp_path):
+    for number in range(20):
+        (tmp_path / f"{number}.yaml").write_text(edited(("name: checked", f"name: team-{number}")))
+    words = [str(CAPRA), command, "-f", str(tmp_path), "-o", "json"]
+    result = check.sandbox.processes.run(words, check.environment)
+    assert f"{command}: 0 of 20 clusters done" in result.stderr
+    assert "team-19" in str(json.loads(result.stdout))
 
 
 def test_a_missing_file_is_a_wrong_call(check):
