@@ -25,7 +25,13 @@ def announce(text: str) -> None:
 
 def measure(sandbox: Sandbox, names: Collection[str]) -> Results:
     scenarios, timer = Scenarios(sandbox), Timer(sandbox, REGIONS[0])
-    set_ups = {"files": scenarios.files, "machines": scenarios.machines, "clusters": scenarios.clusters}
+    set_ups = {
+        "files": scenarios.files,
+        "machines": scenarios.machines,
+        "planned machines": scenarios.planned_machines,
+        "masters": scenarios.masters,
+        "clusters": scenarios.clusters,
+    }
     results: Results = defaultdict(list)
     for scenario, set_up in set_ups.items():
         rows = {name: row for name, row in ROWS[scenario].items() if name in names}
@@ -56,7 +62,7 @@ def growth(usual: Measurement, large: Measurement) -> str:
 def title(row: Row) -> str:
     if isinstance(row, Command):
         return f"`capra {row.words}`"
-    return f"`{'POST' if row.body else 'GET'} {row.path}`"
+    return f"`{row.method} {row.path}`"
 
 
 def report(results: Results) -> str:

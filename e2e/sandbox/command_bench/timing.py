@@ -1,10 +1,13 @@
 """Runs a row as a user would, and measures it."""
 
+import json
 import os
+import re
 import resource
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from http import HTTPStatus
 
 import requests
 
@@ -43,13 +46,23 @@ class Timer:
         if isinstance(row, Route):
             # This starts the server and opens its connections, so that the first run pays for neither.
             self._request(Route("/api/capra/v1/session"), values)
-        most = MOST_RUNS if isinstance(row, Route) or row.is_repeatable else 1
+        most = MOST_RUNS if row.is_repeatable else 1
         runs: list[Measurement] = []
         while len(runs) < most and sum(run.seconds for run in runs) < REPEAT_SECONDS:
-            runs.append(self._once(row, values))
+            runs.append(self._once_ready(row, values))
             if runs[-1].failure:
                 return runs[-1]
         return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+    def _once_ready(self, row: Row, values: Values) -> Measurement:
+        """A route answers 409 until the manager has brought the cluster to the state that it needs."""
+        deadline = time.monotonic() + CUT_OFF_SECONDS
+        while True:
+            run = self._once(row, values)
+            is_early = (run.failure or "").startswith(f"status {HTTPStatus.CONFLICT}")
+            if not is_early or time.monotonic() > deadline:
+                return run
+            time.sleep(1)
 
     def _once(self, row: Row, values: Values) -> Measurement:
         earlier, cpu, began = len(self._log.read()), _children_cpu(), time.monotonic()
@@ -73,7 +86,7 @@ class Timer:
             "CLUSTERCTL_DISABLE_VERSIONCHECK": "true",
         }
         cut_off = ["timeout", "--foreground", "--signal=KILL", str(CUT_OFF_SECONDS)]
-        words = [word.format_map(values) for word in command.words.split()]
+        words = [_fill(word, values) for word in command.words.split()]
         result = sandbox.processes.run([*cut_off, CAPRA, *words], environment, check=False)
         return (
             f"exit {result.returncode}: {result.stdout[-1000:]}{result.stderr[-1000:]}"
@@ -84,10 +97,13 @@ class Timer:
     def _request(self, route: Route, values: Values) -> str | None:
         """A watch is read up to its first line, and any other reply to its end."""
         server, session = self._server
-        method, url = "POST" if route.body else "GET", server.origin + route.path.format_map(values)
+        url = server.origin + _fill(route.path, values)
+        sent = json.loads(_fill(json.dumps(route.body), values))
         try:
-            with session.request(method, url, json=route.body, stream=True, timeout=CUT_OFF_SECONDS) as reply:
+            with session.request(route.method, url, json=sent, stream=True, timeout=CUT_OFF_SECONDS) as reply:
                 body = next(reply.iter_lines(chunk_size=1 << 20)) if "/watch/" in url else reply.content
+                if reply.ok and route.gives and route.gives not in values:
+                    values[route.gives] = reply.json()[0]["id"]
                 return None if reply.ok else f"status {reply.status_code}: {body[:1000]!r}"
         except requests.RequestException as error:
             return str(error)
@@ -99,6 +115,15 @@ class Timer:
         session.trust_env = False
         session.headers["Authorization"] = f"Bearer {server.token}"
         return server, session
+
+
+def _fill(text: str, values: Values) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in values:
+            raise SystemExit(f"{found[0]} comes from an earlier row. Run that row too.")
+        return values[found[1]]
+
+    return re.sub(r"\{(\w+)\}", value, text)
 
 
 def _children_cpu() -> float:
