@@ -2,7 +2,7 @@
 
 use capra_api::keys;
 use capra_api::object::ObjectExt;
-use capra_controllers::object::AwsMachine;
+use capra_controllers::object::{AwsMachine, is_standby};
 use capra_controllers::store::ObjectKind;
 use capra_plan::infra::machine::batch;
 use rand::RngExt;
@@ -69,9 +69,9 @@ impl Tenant {
             return None;
         }
         let machines = rig.store.peek_all(ObjectKind::AWSMachine);
-        let standby = machines.map(|it| AwsMachine::parse(&it)).find(|it| {
-            it.meta.annotation(keys::STANDBY).is_some() && it.cluster().as_ref() == Some(&self.key)
-        })?;
+        let standby = machines
+            .map(|it| AwsMachine::parse(&it))
+            .find(|it| is_standby(it) && it.cluster().as_ref() == Some(&self.key))?;
         let (key, spec) = (standby.meta.key(), standby.spec);
         // As a LatticeCluster does once the control plane is up.
         let patch = json!({"metadata": {"annotations": {keys::BOOT_EARLY: null}}});
